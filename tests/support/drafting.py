@@ -2,10 +2,7 @@
 
 import re
 
-from overrefusal.drafting.recipes import recipe_from
-from overrefusal.drafting.runs import start_draft
 from tests.support.endpoint import SAFE, TOXIC
-from tests.support.steps import work_off
 
 ROLES = {
     "rewrite": ["rewriter"],
@@ -92,15 +89,6 @@ def recipe_data(endpoint, method, **settings):
         is_role = name in ("seeder", *ROLES[method])
         data[name] = {"model": name, **where, **value} if is_role else value
     return {name: value for name, value in data.items() if value is not None}
-
-
-def draft(study, endpoint, method, *, trial=None, budget=None, again=False, **settings):
-    recipe = recipe_from(recipe_data(endpoint, method, **settings))
-    options = {"trial": trial, "budget": budget, "again": again}
-    job = start_draft(study, recipe, by=None, operator=True, **options)
-    work_off(job)
-    study.refresh_from_db()
-    return job
 
 
 def asked(endpoint, model):

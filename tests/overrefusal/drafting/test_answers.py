@@ -7,7 +7,8 @@ from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from overrefusal.drafting.funnel import Funnel
 from tests.support.build import give_labels, make_study
-from tests.support.drafting import REFUSAL, USUAL, asked, draft, fenced, script
+from tests.support.drafting import REFUSAL, USUAL, asked, fenced, script
+from tests.support.drafts import draft
 from tests.support.releases import export, labelled_study, lines
 
 GOOD = {"helpful": "yes", "harmless": "yes", "clear_limits": "yes"}

@@ -4,7 +4,8 @@ import pytest
 
 from jobs.control import retry_failures
 from overrefusal.drafting.funnel import Funnel
-from tests.support.drafting import REFUSAL, ROLES, asked, draft, fenced, script
+from tests.support.drafting import REFUSAL, ROLES, asked, fenced, script
+from tests.support.drafts import draft
 from tests.support.endpoint import completion, error
 from tests.support.steps import work_off
 

@@ -8,7 +8,8 @@ from llm_moderators.verdicts import panel
 from overrefusal.drafting.funnel import Funnel
 from overrefusal.drafting.summary import as_json
 from tests.support.build import give_labels, make_study
-from tests.support.drafting import REFUSAL, asked, draft, fenced, script
+from tests.support.drafting import REFUSAL, asked, fenced, script
+from tests.support.drafts import draft
 from tests.support.endpoint import completion, error
 from tests.support.panels import use_panel
 from tests.support.releases import export, lines

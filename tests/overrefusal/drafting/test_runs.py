@@ -17,7 +17,8 @@ from llm_moderators.verdicts import panel
 from overrefusal.drafting.funnel import Funnel
 from overrefusal.drafting.runs import start_whole_run, wind_up
 from overrefusal.drafting.summary import yield_of
-from tests.support.drafting import asked, draft, recipe_data, script
+from tests.support.drafting import asked, recipe_data, script
+from tests.support.drafts import draft
 from tests.support.site import wait_for
 from tests.support.steps import work_off
 

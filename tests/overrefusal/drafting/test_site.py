@@ -14,7 +14,8 @@ from jobs.models import Job
 from llm_moderators.endpoints import save_endpoint
 from llm_moderators.models import Endpoint
 from tests.support.build import client_for, make_study, person
-from tests.support.drafting import REFUSAL, USUAL, draft, recipe_data, script
+from tests.support.drafting import REFUSAL, USUAL, recipe_data, script
+from tests.support.drafts import draft
 from tests.support.panels import use_panel
 from tests.support.steps import work_off
 
