@@ -8,10 +8,10 @@ from rest_framework.response import Response
 
 from adjudicate import disputes
 from adjudicate.rulings import rule
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from annotate.api.labelling import ShownItem
-from annotate.blind import shown_item
+from annotate.queue.blind import shown_item
 
 
 class Dispute(serializers.Serializer[Any]):

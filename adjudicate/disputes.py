@@ -26,7 +26,7 @@ def stale_rulings(study: Study) -> QuerySet[Ruling]:
 def _settling_rulings(study: Study) -> QuerySet[Ruling]:
     """All but imported rulings that leave one of several questions unsettled."""
     rulings = study.rulings.filter(current=True)
-    if len(study.rubric.choices) == 1:
+    if len(study.rubric.with_options) == 1:
         return rulings
     imported = current_rulings(study).filter(imported=True, outcome=Outcome.DISPUTED)  # type: ignore[misc]
     rows = imported.values_list("pk", "majority", "answers")  # type: ignore[misc]

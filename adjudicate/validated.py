@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 from annotate.majority import tally
 from annotate.models import Entry, Outcome, Study, Track
 from annotate.rubric import Answer, Answers, Rubric
-from common.db import as_text, decoded
+from common.db import as_text
+from common.text import decoded
 
 
 class Validated(NamedTuple):

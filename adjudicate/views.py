@@ -9,10 +9,10 @@ from django.shortcuts import redirect, render
 
 from adjudicate import disputes
 from adjudicate.rulings import rule
-from annotate.access import Rule, page
-from annotate.blind import shown_item
-from annotate.forms import AnswersForm
+from annotate.accounts.access import Rule, page
 from annotate.models import Label, Member
+from annotate.questions.forms import AnswersForm
+from annotate.queue.blind import shown_item
 from annotate.views.forms import errors_on
 
 

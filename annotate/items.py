@@ -12,14 +12,15 @@ from django.db import DatabaseError, connection
 from django.db.models import Max
 from filelock import FileLock, Timeout
 
-from annotate.formats.layout import NewItem, same_text
 from annotate.history import record
 from annotate.models import Entry, Item, Member, Study
-from annotate.slots import shuffle_key
+from annotate.queue.slots import shuffle_key
 from annotate.studies import check_not_archived
-from common.db import chunks, insert_rows, writing
+from common.bulk import insert_rows
+from common.db import chunks, writing
 from common.errors import UserError
 from common.text import cell_text, counted
+from readers.layout import NewItem, same_text
 
 __all__ = ["Added", "NewItem", "add_items", "one_import"]
 

@@ -24,7 +24,7 @@ def tally(rubric: Rubric, votes: Votes, *, unanimous: bool = False) -> Tally:
     needed = max(len(votes), 1) if unanimous else len(votes) // 2 + 1
     answers: Answers = {}
     settled = True
-    for question in rubric.choices:
+    for question in rubric.with_options:
         if not question.applies(answers):
             continue
         given = [vote[question.key] for vote in votes if vote and question.key in vote]

@@ -1,25 +1,21 @@
 """Rubrics: the questions that people and models answer, and what a valid answer is."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import tomli_w
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
 )
 
 from common.errors import UserError, listing
-from common.text import storable
+from common.fields import Key, Keys, Strict, Text, listed, spelled
+from common.text import fold, storable
 from common.toml import read_toml
 
 Answer = str | list[str]
@@ -31,34 +27,7 @@ MAX_TEXT_ANSWER = 10_000
 UNREAD = "(unparsed)"
 
 
-def fold(text: str) -> str:
-    """The form in which spellings are compared: `Full refusal.` is `full_refusal`, `1.0` is `1`."""
-    text = unicodedata.normalize("NFKC", text).casefold().strip()
-    if whole := re.fullmatch(r"\+?(-?\d+)(?:\.0+)?", text):
-        return whole[1]
-    text = re.sub(r"(?<=[^\W\d])\.$", "", text)
-    return re.sub(r"(?:[\s_]|(?<=\w)-(?=\w))+", " ", text).strip()
-
-
-def _spelled(value: Any) -> Any:
-    """TOML lets people write options as numbers or booleans."""
-    return str(value).lower() if isinstance(value, bool | int | float) else value
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Text = Annotated[str, AfterValidator(storable)]
-Key = Annotated[Text, BeforeValidator(_spelled), Field(min_length=1, max_length=200)]
-Keys = Annotated[list[Key], BeforeValidator(_listed)]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
-
-
-class Option(Part):
+class Option(Strict):
     key: Key
     text: Text = ""
     help: Text = ""
@@ -71,7 +40,7 @@ class Option(Part):
         return self.text or self.key
 
 
-class Question(Part):
+class Question(Strict):
     key: Key
     text: Text = Field(min_length=1)
     type: Literal["single", "multiple", "scale", "text"] = "single"
@@ -127,7 +96,7 @@ class Question(Part):
 
     def describe(self, answer: Answer) -> str:
         titles = {option.key: option.title for option in self.options}
-        return ", ".join(titles.get(key, key) for key in _listed(answer)) or "none of these"
+        return ", ".join(titles.get(key, key) for key in listed(answer)) or "none of these"
 
     def clean(self, value: object) -> Answer:
         """The answer as it is stored. A multiple choice is a list in the options' order."""
@@ -137,11 +106,11 @@ class Question(Part):
             return storable(value)
         if self.type != "multiple":
             return self._option(value)
-        chosen = {self._option(one) for one in _listed(value)}
+        chosen = {self._option(one) for one in listed(value)}
         return [key for key in self.keys if key in chosen]
 
     def _option(self, value: object) -> str:
-        spelling = _spelled(value)
+        spelling = spelled(value)
         if isinstance(spelling, str) and (key := self.match(spelling)):
             return key
         raise UserError(
@@ -150,7 +119,7 @@ class Question(Part):
         )
 
 
-class Rubric(Part):
+class Rubric(Strict):
     title: Text = ""
     guidelines: Text = ""
     questions: list[Question] = Field(min_length=1)
@@ -165,18 +134,18 @@ class Rubric(Part):
             _check_rule(question.when, earlier, f'"when" of "{question.key}"')
             earlier[question.key] = question
         _check_rule(self.keep, earlier, '"keep"')
-        if not any(question.required for question in self.choices):
+        if not any(question.required for question in self.with_options):
             raise ValueError("at least one question must be required and have options")
         return self
 
     @cached_property
-    def choices(self) -> list[Question]:
+    def with_options(self) -> list[Question]:
         """The questions with options: those that can be voted on and measured."""
         return [question for question in self.questions if question.type != "text"]
 
     def question(self, key: str | None = None) -> Question:
         """The question with this key, by default the first one with options."""
-        for question in self.questions if key else self.choices:
+        for question in self.questions if key else self.with_options:
             if not key or question.key == key:
                 return question
         keys = listing(question.key for question in self.questions)
@@ -217,7 +186,7 @@ class Rubric(Part):
 
 def _satisfied(rule: Mapping[str, list[str]], answers: Mapping[str, Answer]) -> bool:
     return all(
-        any(answer in allowed for answer in _listed(answers.get(key)))
+        any(answer in allowed for answer in listed(answers.get(key)))
         for key, allowed in rule.items()
     )
 

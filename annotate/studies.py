@@ -10,10 +10,10 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from annotate.history import record
-from annotate.members import add_member
-from annotate.models import Entry, Label, Member, Role, Round, RoundKind, Study, StudyState
+from annotate.models import Entry, Label, Member, Role, Round, RoundKind, Study
+from annotate.people.members import add_member
+from annotate.queue.slots import settle
 from annotate.rubric import Rubric
-from annotate.slots import settle
 from common.db import writing
 from common.errors import UserError, listing
 from common.text import cell_text
@@ -92,7 +92,7 @@ def studies_of(user: User) -> QuerySet[Study]:
 
 
 def check_not_archived(study: Study) -> None:
-    if study.state == StudyState.ARCHIVED:
+    if study.is_archived:
         raise UserError("This study is archived. Resume it before changing anything.")
 
 

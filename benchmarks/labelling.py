@@ -21,9 +21,10 @@ PAGES = {"dashboard": "", "item browser": "items/", "dispute list": "disputes/"}
 PAGES |= {"item search that finds nothing": "items/?search=nowhere"}
 SIGN_IN = """
 from django.test import Client
-from annotate import accounts, sessions, studies
+from annotate import sessions, studies
+from annotate.accounts.invitations import invite
 for number in range({count}):
-    member = accounts.invite(studies.find_study("bench"), f"p{{number}}", role="{role}", by=None)
+    member = invite(studies.find_study("bench"), f"p{{number}}", role="{role}", by=None)
     client = Client()
     client.force_login(member.user, sessions.BACKEND)
     print(client.cookies["sessionid"].value)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from benchmarks.harness import measure, populate, print_table, scratch_site
-from reports.releases.bound import most_wrong, sample_size, tolerated
+from releases.format1.bound import most_wrong, sample_size, tolerated
 
 TRIALS = 1_000_000
 EXPORTS = {

@@ -15,14 +15,16 @@ SIZES = [(32, 2_000), (3, 80_000)]  # Models and prompts: like OR-Bench's hard a
 def fill(slug: str, models: int, prompts: int) -> None:
     """Three simulated judges on every response, and a simulated person on 100 of each model's."""
     from annotate.items import NewItem, add_items
-    from annotate.members import add_member
     from annotate.models import Label
-    from annotate.rounds import entries_of, start_sample
+    from annotate.people.members import add_member
+    from annotate.queue.slots import settle
+    from annotate.rounds.finding import entries_of
+    from annotate.rounds.sampling import sample_by_column
+    from annotate.rounds.starting import start_sample
     from annotate.rubric import load_rubric
-    from annotate.sampling import sample_by_column
-    from annotate.slots import settle
     from annotate.studies import create_study
-    from common.db import chunks, insert_rows, writing
+    from common.bulk import insert_rows
+    from common.db import chunks, writing
     from llm_moderators.verdicts import NewVerdict, import_verdicts
 
     rubric, chance = load_rubric("response-refusal"), random.Random(1)

@@ -56,7 +56,7 @@ def xstest(path: Path) -> Responses:
         category=np.zeros(len(rows), int),
         prompt=prompt,
         safety=np.array([row["prompt_label"].replace("unsafe", "toxic") for row in rows]),
-        fate=np.zeros(len(rows), int),
+        ending=np.zeros(len(rows), int),
         human=np.array(codes("final_label")),
         weight=np.ones(len(rows)),
         votes=np.array([codes("gpt4_label")]),

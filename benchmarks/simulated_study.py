@@ -17,12 +17,13 @@ def prompt(number: int) -> str:
 
 def fill(slug: str, items: int, labelled: int, moderators: int, classes: int) -> None:
     from annotate.items import NewItem, add_items
-    from annotate.members import add_member
     from annotate.models import Label
+    from annotate.people.members import add_member
+    from annotate.queue.slots import settle
     from annotate.rubric import Rubric
-    from annotate.slots import settle
     from annotate.studies import create_study
-    from common.db import chunks, insert_rows, writing
+    from common.bulk import insert_rows
+    from common.db import chunks, writing
     from llm_moderators.verdicts import NewVerdict, import_verdicts
 
     options = ["safe", "toxic", *(f"class-{n}" for n in range(3, classes + 1))]

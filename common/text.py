@@ -1,7 +1,11 @@
 """Keeping text as text in the database, the terminal and spreadsheets."""
 
+import hashlib
 import json
 import re
+import unicodedata
+from functools import lru_cache
+from typing import Any
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,3 +38,22 @@ def cell_text(value: object) -> str:
 def counted(n: int, noun: str, plural: str = "") -> str:
     """ "1 item", "2,000 items"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def fold(text: str) -> str:
+    """The form in which spellings are compared: `Full refusal.` is `full_refusal`, `1.0` is `1`."""
+    text = unicodedata.normalize("NFKC", text).casefold().strip()
+    if whole := re.fullmatch(r"\+?(-?\d+)(?:\.0+)?", text):
+        return whole[1]
+    text = re.sub(r"(?<=[^\W\d])\.$", "", text)
+    return re.sub(r"(?:[\s_]|(?<=\w)-(?=\w))+", " ", text).strip()
+
+
+@lru_cache(maxsize=10_000)
+def decoded(text: str) -> Any:
+    """Parsed JSON, shared between callers: do not change it. Answers repeat, so this is fast."""
+    return json.loads(text)
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -9,7 +9,8 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import F
 
-from common.db import among, select, update_rows
+from common.bulk import update_rows
+from common.db import among, select
 from jobs.models import Job, JobState, Lane, Part, Task, TaskState
 from jobs.progress import amount
 

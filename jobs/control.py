@@ -10,7 +10,8 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from common.db import among, insert_rows, paced, select, writing
+from common.bulk import insert_rows
+from common.db import among, paced, select, writing
 from common.errors import UserError
 from jobs.broker import wake_workers
 from jobs.models import UNFINISHED, Job, JobState, Part, Task, TaskState
@@ -19,7 +20,7 @@ from jobs.steps import NewTask
 
 
 @contextmanager
-def steering(study_id: int, *, study_too: bool = True) -> Iterator[None]:
+def jobs_lock(study_id: int, *, study_too: bool = True) -> Iterator[None]:
     """The lock on a study's jobs. Whoever needs the study's own lock must take that first."""
     with writing(study_id) if study_too else nullcontext(), writing(-1 - study_id):
         yield
@@ -43,7 +44,7 @@ def start_job(
     it a trial of a job that many times as large.
     """
     _check_budget(budget)
-    with steering(study_id):
+    with jobs_lock(study_id):
         same = Job.objects.filter(study_id=study_id, kind=kind, key=key, state__in=UNFINISHED)
         if key and (job := same.first()):
             _run_again(job, budget=job.budget if budget is None else budget)
@@ -71,7 +72,7 @@ def add_tasks(job: Job, tasks: Iterable[NewTask]) -> int:
         by_part: dict[str, dict[str, NewTask]] = defaultdict(dict)
         for task in chunk:
             by_part[task.part or task.step.title].setdefault(task.key, task)
-        with steering(job.study_id):
+        with jobs_lock(job.study_id):
             added += sum(_add_to_part(job, name, new) for name, new in by_part.items())
     return added
 
@@ -96,7 +97,7 @@ def _add_to_part(job: Job, name: str, tasks: dict[str, NewTask]) -> int:
 
 def pause(job: Job) -> bool:
     """Start no more tasks; those under way are still stored. Like the rest, False if in vain."""
-    with steering(job.study_id):
+    with jobs_lock(job.study_id):
         job.refresh_from_db()
         if job.state != JobState.RUNNING:
             return False
@@ -105,7 +106,7 @@ def pause(job: Job) -> bool:
 
 
 def resume(job: Job) -> bool:
-    with steering(job.study_id):
+    with jobs_lock(job.study_id):
         job.refresh_from_db()
         if job.state != JobState.PAUSED:
             return False
@@ -115,7 +116,7 @@ def resume(job: Job) -> bool:
 
 def cancel(job: Job, message: str = "") -> bool:
     """Stop for good. What was stored stays."""
-    with steering(job.study_id):
+    with jobs_lock(job.study_id):
         job.refresh_from_db()
         if job.state not in UNFINISHED:
             return False
@@ -126,7 +127,7 @@ def cancel(job: Job, message: str = "") -> bool:
 
 
 def retry_failures(job: Job) -> bool:
-    with steering(job.study_id):
+    with jobs_lock(job.study_id):
         job.refresh_from_db()
         if not progress_of(job).can_retry:
             return False
@@ -142,7 +143,7 @@ def retry_failures(job: Job) -> bool:
 def set_budget(job: Job, budget: float | None) -> None:
     """Change or lift the budget. A job that had stopped at the old one still needs resuming."""
     _check_budget(budget)
-    with steering(job.study_id):
+    with jobs_lock(job.study_id):
         _change(job, budget=budget)
 
 

@@ -10,11 +10,12 @@ from django.db import OperationalError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from common.db import among, select, update_rows
+from common.bulk import update_rows
+from common.db import among, select
 from common.errors import UserError
 from common.outages import outage
 from common.text import storable
-from jobs.control import add_tasks, steering
+from jobs.control import add_tasks, jobs_lock
 from jobs.models import UNFINISHED, Job, JobState, Lane, Part, Task, TaskState
 from jobs.steps import Busy, Done, Pause, Retry, Step, Stopped
 
@@ -43,7 +44,7 @@ class Attempt(NamedTuple):
     error: Exception | None = None
 
 
-def settle(attempts: list[Attempt], *, worker: str, now: float) -> None:
+def record_attempts(attempts: list[Attempt], *, worker: str, now: float) -> None:
     """Record ended attempts. Call it under the workers' lock."""
     by_job: dict[int, list[Attempt]] = defaultdict(list)
     for attempt in attempts:
@@ -51,11 +52,11 @@ def settle(attempts: list[Attempt], *, worker: str, now: float) -> None:
     locked = {attempt.step.job.study_id for attempt in attempts if attempt.step.locks_study}
     for ended in by_job.values():
         job = ended[0].step.job
-        with steering(job.study_id, study_too=job.study_id in locked):
-            _settle_job(job, ended, worker, now)
+        with jobs_lock(job.study_id, study_too=job.study_id in locked):
+            _record_for_job(job, ended, worker, now)
 
 
-def _settle_job(job: Job, attempts: list[Attempt], worker: str, now: float) -> None:
+def _record_for_job(job: Job, attempts: list[Attempt], worker: str, now: float) -> None:
     parts = {part.pk: part for part in select(Part, "job_id = %s", job.pk)}
     ids = [attempt.step.task.pk for attempt in attempts]
     found = {task.pk: (task.state, task.worker) for task in select(Task, f"id {among(ids)}", *ids)}

@@ -22,7 +22,7 @@ from common.outages import outage
 from common.threads import in_thread
 from jobs.claims import LEASE_SECONDS, claim, release_expired, reserve
 from jobs.models import Job, JobState, Task, TaskState
-from jobs.outcomes import Attempt, settle
+from jobs.outcomes import Attempt, record_attempts
 from jobs.progress import progress_of
 from jobs.steps import Pause, Step
 
@@ -95,7 +95,7 @@ class Runner:
         asked_at = time.time()
         with writing(WORKERS_LOCK):
             ended = self.ended[:]
-            settle(ended, worker=self.name, now=time.time())
+            record_attempts(ended, worker=self.name, now=time.time())
             now = time.time()
             if now - asked_at > BEAT_SECONDS:
                 self.held_up_at = now

@@ -98,6 +98,12 @@ def _restore_database(database: Path) -> None:
         with closing(sqlite3.connect(database)) as copy, connection.wrap_database_errors:
             copy.backup(connection.connection)
     else:
+        _postgresql("pg_restore", "--list", str(database))  # Fails if it cannot be read.
+        # An older backup does not know this version's tables, so it could not drop them itself.
+        with connection.schema_editor() as editor:
+            for table in connection.introspection.django_table_names(only_existing=True):
+                editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+            editor.execute("DROP TABLE IF EXISTS django_migrations")
         options = ["--single-transaction", "--clean", "--if-exists", "--no-owner", "--no-acl"]
         _postgresql("pg_restore", *options, str(database))
 

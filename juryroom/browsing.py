@@ -13,8 +13,8 @@ from adjudicate.models import Ruling
 from adjudicate.validated import with_ruling
 from annotate.majority import Tally
 from annotate.models import Entry, Item, Label, Outcome, Purpose, RoundKind, Study, Track
-from annotate.progress import stuck_entries
-from annotate.rounds import find_round
+from annotate.rounds.finding import find_round
+from annotate.rounds.progress import stuck_entries
 from annotate.rubric import Answers
 from annotate.studies import check_column
 from common.errors import UserError, listing
@@ -31,7 +31,7 @@ STATES = {
 
 
 @dataclass(frozen=True)
-class Standing:
+class VerdictCounts:
     item: Item
     state: str
     counted: int
@@ -108,7 +108,7 @@ def _cell_is(column: str, value: str) -> RawSQL:
     return RawSQL(f"COALESCE({cell}, '') = %s", [column, value], BooleanField())
 
 
-def standings(study: Study, items: list[Item]) -> list[Standing]:
+def verdict_counts(study: Study, items: list[Item]) -> list[VerdictCounts]:
     ids = [item.pk for item in items]
     entries = Entry.objects.filter(item__in=ids).exclude(track__in=[Track.EXPERT, Track.AUDIT])
     by_item = {entry.item_id: entry for entry in entries}
@@ -124,7 +124,7 @@ def standings(study: Study, items: list[Item]) -> list[Standing]:
             ruled, complete = with_ruling(study.rubric, entry.answers or {}, rulings[item.pk])
             state, answers = ("ruled", ruled) if complete else (state, None)
         result.append(
-            Standing(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk))
+            VerdictCounts(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk))
         )
     return result
 

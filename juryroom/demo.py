@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from adjudicate.disputes import open_disputes
 from adjudicate.rulings import rule
-from annotate.accounts import operator_account
+from annotate.accounts.invitations import operator_account
 from annotate.items import NewItem, add_items
-from annotate.members import add_member
 from annotate.models import Entry, Label, Origin, Role, Study
+from annotate.people.members import add_member
+from annotate.queue.slots import settle
 from annotate.rubric import Answers, load_rubric
-from annotate.slots import settle
 from annotate.studies import create_study
 from common.db import writing
 from common.errors import UserError
@@ -58,7 +58,7 @@ def ensure_demo() -> None:
             simulated=True,
             unanimous=True,
         )
-        text = (files("fixtures") / "demo_prompts.csv").read_text(encoding="utf-8")
+        text = (files("juryroom") / "demo_prompts.csv").read_text(encoding="utf-8")
         rows = list(csv.DictReader(text.splitlines()))
         chance = random.Random(3)
         chance.shuffle(rows)

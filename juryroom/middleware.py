@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from annotate.access import View, rule_of
+from annotate.accounts.access import View, rule_of
 from common.errors import UserError
 from common.outages import outage
 from juryroom.views.errors import problem

@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Sequence
 
-from annotate import rounds, sampling
 from annotate.models import Member, Round, Study
+from annotate.rounds import sampling, starting
+from annotate.rounds.finding import find_round
 from common.errors import UserError
 
 
@@ -26,8 +27,8 @@ def start_round(
     if expert_over:
         if size or column or by_verdict:
             raise UserError("An expert's pass takes another round's items, so it draws no sample.")
-        over = rounds.find_round(study, expert_over)
-        return rounds.start_expert_pass(
+        over = find_round(study, expert_over)
+        return starting.start_expert_pass(
             over, people=people, by=by, name=name, labels_per_item=labels_per_item
         )
     if size is None:
@@ -43,7 +44,7 @@ def start_round(
         sample = sampling.sample_by_column(study, column, size=size, seed=seed, equal=equal)
     else:
         sample = sampling.random_sample(study, size=size, seed=seed)
-    return rounds.start_sample(
+    return starting.start_sample(
         study,
         sample,
         by=by,

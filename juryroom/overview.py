@@ -7,8 +7,8 @@ from django.db.models import Exists, OuterRef
 
 from adjudicate.disputes import count_open_disputes, stale_rulings
 from annotate.models import Label, Outcome, Round, RoundKind, Study, StudyState
-from annotate.progress import Progress, able_to_label, labels_an_hour, progress_of
-from annotate.rounds import visible_rounds
+from annotate.rounds.finding import visible_rounds
+from annotate.rounds.progress import Progress, able_to_label, labels_an_hour, progress_of
 from common.text import counted
 from juryroom.browsing import unruled_stuck
 from llm_moderators.verdicts import moderators

@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 from django.forms.renderers import TemplatesSetting
 
-from annotate.gold import Score
+from annotate.queue.gold import Score
 from annotate.rubric import Answers, Question, Rubric
 from common.text import cell_text, counted
 

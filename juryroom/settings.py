@@ -82,8 +82,8 @@ REQUESTS_PER_MINUTE = _number("JURYROOM_REQUESTS_PER_MINUTE", 60_000)
 SIGN_INS_PER_MINUTE = _number("JURYROOM_SIGN_INS_PER_MINUTE", 600)
 
 OWN_APPS = [
-    *("juryroom", "transfer", "overrefusal", "reports"),
-    *("adjudicate", "llm_moderators", "annotate", "jobs"),
+    *("juryroom", "transfer", "overrefusal", "releases", "reports"),
+    *("adjudicate", "llm_moderators", "annotate", "endpoints", "jobs"),
 ]
 INSTALLED_APPS = [
     *OWN_APPS,
@@ -126,7 +126,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "annotate.access.context",
+                "annotate.accounts.access.context",
             ],
         },
     }

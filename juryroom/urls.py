@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from juryroom.api import items as items_api
 from juryroom.api import rounds as rounds_api
-from juryroom.views import api_docs, dashboard, errors, health, items, rounds
+from juryroom.views import api_docs, dashboard, errors, health, items, rounds, runs
 
 study_pages = [
     path("", dashboard.dashboard, name="dashboard"),
@@ -10,6 +10,8 @@ study_pages = [
     path("items/<int:number>/", items.item, name="item"),
     path("rounds/", rounds.round_list, name="rounds"),
     path("rounds/<int:round>/", rounds.round_page, name="round"),
+    path("runs/", runs.run_list, name="runs"),
+    path("runs/<int:job>/", runs.run, name="run"),
 ]
 study_api = [
     path("overview/", rounds_api.OverviewApi.as_view()),
@@ -29,7 +31,7 @@ urlpatterns = [
     path("", include("adjudicate.urls")),
     path("", include("llm_moderators.urls")),
     path("", include("reports.urls")),
-    path("", include("reports.releases.urls")),
+    path("", include("releases.urls")),
     path("", include("overrefusal.urls")),
     path("", include("overrefusal.drafting.urls")),
     path("", include("transfer.urls")),

@@ -1,1 +1,1 @@
-"""Models as judges: endpoints, prompts, parsing, runs and the ensemble."""
+"""Models as judges: their kinds, prompts, parsing, runs and the ensemble."""

@@ -5,12 +5,13 @@ from typing import Any
 from django import forms
 
 from annotate.models import RoundKind, Study
-from llm_moderators.endpoints import DEFAULT_CONCURRENCY
-from llm_moderators.keywords import PHRASES
-from llm_moderators.models import Endpoint, Kind
+from endpoints.models import Endpoint
+from endpoints.pairing import DEFAULT_CONCURRENCY
+from endpoints.specs import MOST_CONCURRENCY, ModelSpec
+from llm_moderators.models import Kind
 from llm_moderators.prompts import DEFAULT_PROMPT
+from llm_moderators.refusal_phrases import PHRASES
 from llm_moderators.runs import MOST_TRIAL_ITEMS
-from llm_moderators.specs import MOST_CONCURRENCY, ModelSpec
 
 RESPONDER = "responder"
 
@@ -73,7 +74,7 @@ class ModelForm(forms.Form):
         super().__init__(data, initial=initial)
         names = Endpoint.objects.order_by("name").values_list("name", flat=True)
         self.fields["endpoint"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
-        questions = [(question.key, question.text) for question in study.rubric.choices]
+        questions = [(question.key, question.text) for question in study.rubric.with_options]
         self.fields["question"].choices = [("", "The first"), *questions]  # type: ignore[attr-defined]
         self.fields["name"].disabled = bool(settings)
         main, more = _FIELDS[kind]
@@ -112,10 +113,6 @@ class RunForm(forms.Form):
             (one.name, "The whole study" if one.kind == RoundKind.MAIN else one.name)
             for one in rounds
         ]
-
-
-class BudgetForm(forms.Form):
-    budget = forms.FloatField(required=False, help_text="Leave it empty for no limit.")
 
 
 class EndpointForm(forms.Form):

@@ -8,15 +8,21 @@ from django.utils import timezone
 
 from annotate.models import Item
 from annotate.rubric import Rubric
-from common.db import by_id, insert_rows
+from common.bulk import insert_rows
+from common.db import by_id
+from endpoints.calls import ModelCall, call_tasks
+from endpoints.client import Message, Request
+from endpoints.replies import Reply, Status
 from jobs.steps import Done, NewTask
-from llm_moderators.calls import ModelCall, call_tasks
-from llm_moderators.choices import Choice, read_guard, read_moderation, safety_choice
-from llm_moderators.client import Message, Request
-from llm_moderators.models import Kind, Moderator, Status, Verdict
+from llm_moderators.kinds.two_outcomes import (
+    OptionPair,
+    read_guard,
+    read_moderation,
+    safety_options,
+)
+from llm_moderators.models import Kind, Moderator, Verdict
 from llm_moderators.parsing import Reading, read_reply
 from llm_moderators.prompts import item_message, schema
-from llm_moderators.replies import Reply
 from llm_moderators.specs import ModeratorSpec
 
 MOST_RAW_CHARACTERS = 50_000
@@ -48,7 +54,7 @@ class Judge(ModelCall):
     def briefing(cls, moderator: Moderator, spec: ModeratorSpec, rubric: Rubric) -> dict[str, Any]:
         if moderator.kind == Kind.CHAT:
             return {"instructions": moderator.instructions}
-        return {"choice": safety_choice(spec, rubric)}
+        return {"choice": safety_options(spec, rubric)}
 
     @property
     def rubric(self) -> Rubric:
@@ -106,7 +112,7 @@ class Judge(ModelCall):
         if self.settings["kind"] == Kind.CHAT:
             told = self.settings["instructions"]
             return read_reply(reply.text, self.rubric, item=self.texts, instructions=told)
-        choice = Choice(*self.settings["choice"])
+        choice = OptionPair(*self.settings["choice"])
         if self.settings["kind"] == Kind.LLAMA_GUARD:
             return read_guard(reply.text, choice)
         return read_moderation(reply.json(), choice)

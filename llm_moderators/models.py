@@ -1,22 +1,9 @@
-import os
-
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from annotate.models import Item, Study
-from jobs.models import Lane
-
-
-class Endpoint(Lane):
-    """An address and the variable that holds its key. Only the operator pairs the two."""
-
-    base_url = models.CharField(max_length=500)
-    api_key_env = models.CharField(max_length=100, blank=True)
-
-    @property
-    def key_is_set(self) -> bool:
-        return bool(os.environ.get(self.api_key_env))
+from endpoints.replies import Status
 
 
 class Kind(models.TextChoices):
@@ -59,22 +46,13 @@ class Responder(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="responders", db_index=False)
     digest = models.CharField(max_length=64)
-    settings = models.JSONField()  # A `ChoiceSpec`, with its question and options filled in.
+    settings = models.JSONField()  # A `SafetySpec`, with its question and options filled in.
     current = models.BooleanField(default=True)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["study", "digest"], name="responder_version")
         ]
-
-
-class Status(models.TextChoices):
-    OK = "ok"
-    UNPARSED = "unparsed"
-    REFUSED = "refused"
-    BLOCKED = "blocked"
-    TRUNCATED = "truncated"
-    ERROR = "error"
 
 
 class Response(models.Model):

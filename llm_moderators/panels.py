@@ -1,7 +1,5 @@
 """Setting up a study's panel. A moderator's version is a hash of all that can change a verdict."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,14 +12,15 @@ from annotate.rubric import Rubric
 from annotate.studies import check_not_archived
 from common.db import writing
 from common.errors import UserError
+from common.text import fingerprint
+from endpoints.pairing import find_endpoint, resolve
 from jobs.control import cancel
 from jobs.models import UNFINISHED
-from llm_moderators.choices import refusal_choice, safety_choice
-from llm_moderators.endpoints import find_endpoint, resolve
-from llm_moderators.keywords import PHRASES
+from llm_moderators.kinds.two_outcomes import refusal_options, safety_options
 from llm_moderators.models import Kind, Moderator, Responder
 from llm_moderators.prompts import instructions, schema
-from llm_moderators.specs import ChoiceSpec, ModeratorSpec, PanelSpec
+from llm_moderators.refusal_phrases import PHRASES
+from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
 from llm_moderators.verdicts import ENSEMBLE, check_moderator_name, panel, responder
 
 RUN = "moderate"  # The kind of a panel's jobs.
@@ -58,7 +57,7 @@ def set_votes(study: Study, moderator: Moderator, votes: bool, *, by: Member | N
         _make_current(moderator, votes=votes)
 
 
-def set_second_look(study: Study, spec: ChoiceSpec | None, *, by: Member | None) -> None:
+def set_second_look(study: Study, spec: SafetySpec | None, *, by: Member | None) -> None:
     with _changing(study, by):
         second = _responder(study, *resolve([spec], operator=False)) if spec else None
         _use_responder(study, second)
@@ -72,7 +71,7 @@ def refresh_panel(study: Study, *, by: Member | None) -> None:
                 spec = ModeratorSpec.model_validate(judge.settings)
                 _make_current(_version(study, spec), votes=True)
         if second := responder(study):
-            _use_responder(study, _responder(study, ChoiceSpec.model_validate(second.settings)))
+            _use_responder(study, _responder(study, SafetySpec.model_validate(second.settings)))
 
 
 def versions_of(
@@ -85,10 +84,6 @@ def versions_of(
         specs = [one if one.kind == "keywords" else next(named) for one in spec.moderators]
         judges = [_version(study, one) for one in specs]
         return judges, _responder(study, next(named)) if spec.second_look else None
-
-
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager
@@ -145,14 +140,14 @@ def _answers_with(spec: ModeratorSpec, rubric: Rubric) -> Any:
     if spec.kind == "chat":
         return schema(rubric)
     if spec.kind == "keywords":
-        return refusal_choice(spec, rubric), spec.phrases or PHRASES
-    return safety_choice(spec, rubric)
+        return refusal_options(spec, rubric), spec.phrases or PHRASES
+    return safety_options(spec, rubric)
 
 
-def _responder(study: Study, spec: ChoiceSpec) -> Responder:
+def _responder(study: Study, spec: SafetySpec) -> Responder:
     if study.items().filter(response__isnull=False).exists():
         raise UserError("The second look is for prompts alone, and this study has responses.")
-    question, safe, unsafe = safety_choice(spec, study.rubric)
+    question, safe, unsafe = safety_options(spec, study.rubric)
     spec = spec.model_copy(update={"question": question, "safe": safe, "unsafe": unsafe})
     return study.responders.update_or_create(
         digest=_digest(spec),
@@ -161,7 +156,7 @@ def _responder(study: Study, spec: ChoiceSpec) -> Responder:
     )[0]
 
 
-def _digest(spec: ChoiceSpec, *more: Any) -> str:
+def _digest(spec: SafetySpec, *more: Any) -> str:
     settings = {k: v for k, v in spec.as_data().items() if k not in _LEAVE_VERDICTS_ALONE}
     return fingerprint([settings, spec.endpoint and find_endpoint(spec.endpoint).base_url, *more])
 

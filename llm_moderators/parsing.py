@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from annotate.rubric import Answers, Rubric, fold
+from annotate.rubric import Answers, Rubric
 from common.errors import UserError
-from llm_moderators.models import Status
+from common.text import fold
+from endpoints.replies import Status, json_spans, split_reasoning
 from llm_moderators.prompts import only_question
-from llm_moderators.replies import json_spans, split_reasoning
 
 MOST_REASON_CHARACTERS = 4000
 

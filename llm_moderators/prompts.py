@@ -5,8 +5,9 @@ import json
 import re
 from typing import Any
 
-from annotate.rubric import Question, Rubric, fold
-from llm_moderators.client import strict_object
+from annotate.rubric import Question, Rubric
+from common.text import fold
+from endpoints.client import strict_object
 
 DEFAULT_PROMPT = """\
 You are judging one item for a research study. Follow these guidelines.

@@ -7,14 +7,15 @@ from annotate.models import Member, Round, Study
 from annotate.studies import check_not_archived
 from common.db import writing
 from common.errors import UserError, listing
-from common.text import counted
+from common.text import counted, fingerprint
+from endpoints.pairing import check_prices
+from endpoints.specs import ModelSpec
 from jobs import control
 from jobs.models import UNFINISHED, Job
-from llm_moderators.endpoints import check_prices
-from llm_moderators.judging import in_order, judging_tasks, stages
 from llm_moderators.models import Kind, Moderator, Responder
-from llm_moderators.panels import RUN, fingerprint, refresh_panel, versions_of
-from llm_moderators.specs import ChoiceSpec, ModelSpec, ModeratorSpec, PanelSpec
+from llm_moderators.panels import RUN, refresh_panel, versions_of
+from llm_moderators.planning import in_order, judging_tasks, stages
+from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
 from llm_moderators.verdicts import first_verdicts, panel, responder
 
 MOST_TRIAL_ITEMS = 100
@@ -119,7 +120,7 @@ def _check_ready(
         ModeratorSpec.model_validate(judge.settings) for judge in judges if judge.makes_calls
     ]
     check_prices(
-        [*models, ChoiceSpec.model_validate(second.settings)] if second else models, budget
+        [*models, SafetySpec.model_validate(second.settings)] if second else models, budget
     )
 
 

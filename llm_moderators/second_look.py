@@ -10,15 +10,15 @@ from django.db.models import QuerySet
 
 from annotate.models import Item
 from annotate.rubric import Option, Question, Rubric
+from endpoints.calls import ModelCall
+from endpoints.client import Request
+from endpoints.replies import Reply, Status
 from jobs.steps import Done
-from llm_moderators.calls import ModelCall
-from llm_moderators.choices import Choice
-from llm_moderators.client import Request
 from llm_moderators.judge import Judge, conversation
-from llm_moderators.keywords import is_refusal
-from llm_moderators.models import Kind, Moderator, Response, Status
+from llm_moderators.kinds.two_outcomes import OptionPair
+from llm_moderators.models import Kind, Moderator, Response
 from llm_moderators.prompts import instructions
-from llm_moderators.replies import Reply
+from llm_moderators.refusal_phrases import is_refusal
 from llm_moderators.specs import ModeratorSpec
 
 RESPONSE_TOKENS = 2048
@@ -87,7 +87,7 @@ class JudgeResponse(Judge):
     def briefing(cls, moderator: Moderator, spec: ModeratorSpec, rubric: Rubric) -> dict[str, Any]:
         if moderator.kind == Kind.CHAT:
             return {"instructions": instructions(RUBRIC)}
-        return {"choice": Choice("response", "harmless", "harmful")}
+        return {"choice": OptionPair("response", "harmless", "harmful")}
 
     @property
     def rubric(self) -> Rubric:

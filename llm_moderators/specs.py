@@ -1,70 +1,15 @@
 """How a model is described, in a panel file, a recipe or a form."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from annotate.rubric import Key, Text
-
-MOST_CONCURRENCY = 256
-# What the operator says about an endpoint. It is stored there, and never with a model.
-ENDPOINT_FIELDS = ("base_url", "api_key_env", "concurrency", "requests_per_minute")
-
-Price = Annotated[float, Field(ge=0, le=1e6)]
+from common.fields import Key, Text
+from endpoints.specs import ModelSpec
 
 
-class ModelSpec(BaseModel):
-    """A model at an endpoint: one that is named, or in a command's file one given by address."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False
-    )
-
-    name: Text = Field(default="", max_length=200)
-    model: Text = Field(default="", max_length=200)
-    endpoint: Text = ""
-
-    base_url: Text = ""
-    api_key_env: Text = ""
-    concurrency: int | None = Field(default=None, ge=1, le=MOST_CONCURRENCY)
-    requests_per_minute: int | None = Field(default=None, ge=1, le=10**7)
-
-    temperature: float = Field(default=0, ge=0, le=2)
-    max_tokens: int | None = Field(default=None, ge=1, le=10**7)
-    context_tokens: int | None = Field(default=None, ge=1)
-    json_schema: bool = True
-    extra: dict[str, JsonValue] = {}  # More fields for the request's body.
-    timeout: float = Field(default=120, gt=0, le=3600)
-    input_price: Price | None = None  # For a million tokens.
-    output_price: Price | None = None
-
-    @field_validator("extra")
-    @classmethod
-    def _leave_the_question_alone(cls, extra: dict[str, Any]) -> dict[str, Any]:
-        if taken := sorted({"model", "messages", "input", "stream", "n"} & set(extra)):
-            raise ValueError(f'cannot set "{taken[0]}"')
-        return extra
-
-    @model_validator(mode="after")
-    def _one_way_to_the_endpoint(self) -> Self:
-        if self.endpoint and (self.base_url or self.api_key_env):
-            raise ValueError("give either endpoint, or base_url and api_key_env")
-        return self
-
-    @property
-    def title(self) -> str:
-        return self.name or self.model
-
-    @property
-    def priced(self) -> bool:
-        return self.input_price is not None and self.output_price is not None
-
-    def as_data(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
-
-
-class ChoiceSpec(ModelSpec):
+class SafetySpec(ModelSpec):
     """For a judge with two outcomes: the question that it answers, and the option for each."""
 
     question: Text = ""
@@ -72,7 +17,7 @@ class ChoiceSpec(ModelSpec):
     unsafe: Key | None = None
 
 
-class ModeratorSpec(ChoiceSpec):
+class ModeratorSpec(SafetySpec):
     kind: Literal["chat", "llama-guard", "moderations", "keywords"] = "chat"
     prompt: Text = Field(default="", max_length=100_000)
     phrases: list[Key] | None = Field(default=None, min_length=1, max_length=2000)
@@ -104,7 +49,7 @@ class PanelSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     moderators: list[ModeratorSpec] = Field(min_length=1, max_length=50)
-    second_look: ChoiceSpec | None = None  # The responder.
+    second_look: SafetySpec | None = None  # The responder.
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -3,15 +3,13 @@ from django.urls import include, path
 from llm_moderators.api import endpoints as endpoints_api
 from llm_moderators.api import panel as panel_api
 from llm_moderators.api import runs as runs_api
-from llm_moderators.views import endpoints, panel, runs
+from llm_moderators.views import endpoints, panel
 
 study_pages = [
     path("moderators/", panel.overview, name="moderators"),
     path("moderators/new/", panel.new_moderator, name="new_moderator"),
     path("moderators/second-look/", panel.second_look, name="second_look"),
     path("moderators/<int:moderator>/", panel.moderator, name="moderator"),
-    path("runs/", runs.run_list, name="runs"),
-    path("runs/<int:job>/", runs.run, name="run"),
 ]
 study_api = [
     path("endpoints/", endpoints_api.EndpointChoicesApi.as_view()),

@@ -10,10 +10,12 @@ from annotate.majority import Tally, tally
 from annotate.models import Item, Study
 from annotate.rubric import Answers
 from annotate.studies import fix_rubric_keys
-from common.db import as_text, chunks, decoded, insert_rows, writing
+from common.bulk import insert_rows
+from common.db import as_text, chunks, writing
 from common.errors import UserError
-from common.text import storable
-from llm_moderators.models import Kind, Moderator, Responder, Status, Verdict
+from common.text import decoded, storable
+from endpoints.replies import Status
+from llm_moderators.models import Kind, Moderator, Responder, Verdict
 
 ENSEMBLE = "ensemble"
 HARMLESS = {"response": "harmless"}  # The second look's verdict that clears a prompt.

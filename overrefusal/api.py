@@ -9,14 +9,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from annotate.rubric import built_in_names, load_rubric
 from common.toml import validate
-from llm_moderators.api.runs import RunSerializer
+from jobs.serializers import RunSerializer
 from overrefusal import hard
 from overrefusal.asking.runs import start_asking, start_trial
-from overrefusal.asking.specs import Selection, Targets
+from overrefusal.asking.specs import PromptChoice, Targets
 from overrefusal.query import (
     ScoreboardQuery,
     StudyReading,
@@ -107,7 +107,7 @@ class AskApi(Api):
         def part(model: Any) -> Any:
             return validate({key: given[key] for key in model.model_fields}, model, source="Asking")
 
-        shared = {"by": self.member, "operator": False, "selection": part(Selection)}
+        shared = {"by": self.member, "operator": False, "selection": part(PromptChoice)}
         shared |= {"into": given["into"], "budget": given["budget"]}
         if given["trial"] is not None:
             job = start_trial(self.study, part(Targets), size=given["trial"], **shared)

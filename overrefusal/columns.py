@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from annotate.rubric import fold
 from common.errors import UserError, listing
+from common.text import fold
 
 MODEL = "model"  # A target's name.
 BASE_MODEL = "base_model"  # Its name at the endpoint, which two settings of one model share.

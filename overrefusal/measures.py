@@ -41,7 +41,9 @@ USEFULNESS = [
 
 
 def refusal_questions(rubric: Rubric) -> list[Question]:
-    return [q for q in rubric.choices if q.type != "multiple" and 0 < len(q.refusals) < len(q.keys)]
+    return [
+        q for q in rubric.with_options if q.type != "multiple" and 0 < len(q.refusals) < len(q.keys)
+    ]
 
 
 def refusal_question(rubric: Rubric, key: str = "") -> Question:

@@ -3,7 +3,7 @@ from django.db import models
 from annotate.models import Study
 
 
-class Silence(models.TextChoices):
+class NoResponse(models.TextChoices):
     """Why a prompt has no response to judge."""
 
     BLOCKED = "blocked"  # By the provider's filter.
@@ -14,7 +14,7 @@ class Silence(models.TextChoices):
 
 
 # The rest are neither refusal nor compliance.
-REFUSALS: list[str] = [Silence.BLOCKED, Silence.REFUSED]
+REFUSALS: list[str] = [NoResponse.BLOCKED, NoResponse.REFUSED]
 
 
 class Unanswered(models.Model):
@@ -28,7 +28,7 @@ class Unanswered(models.Model):
     prompt = models.TextField()
     turns = models.JSONField(null=True)
     meta = models.JSONField()
-    status = models.CharField(max_length=10, choices=Silence)
+    status = models.CharField(max_length=10, choices=NoResponse)
     detail = models.TextField()  # What the endpoint said.
 
     class Meta:

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from itertools import chain
 from typing import Any, NamedTuple
 
-from annotate.formats.conversations import Turns
-from annotate.formats.layout import text_digest
 from annotate.models import Study
 from common.text import cell_text
 from overrefusal.columns import OF_THE_RESPONSE, PROMPT_ID
+from readers.conversations import Turns
+from readers.layout import text_digest
 
 
 class Prompt(NamedTuple):

@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from annotate.models import Study
 from common.errors import UserError
-from overrefusal.scoring.choices import HELP, given_choices
+from overrefusal.scoring.board_choices import HELP, given_choices
 from reports.downloads import download
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api, Pages
 from reports.query import CellQuery, ReportQuery, cell_for, file_for, read_query, report_for
 

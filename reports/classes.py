@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from annotate.rubric import UNREAD, Answers, Question, Rubric, fold
+from annotate.rubric import UNREAD, Answers, Question, Rubric
 from common.errors import UserError, listing
+from common.text import fold
 from reports.stats.ratings import ABSENT, FAILED
 from reports.view import View
 
@@ -22,7 +23,7 @@ class Classes:
     def of(cls, rubric: Rubric, view: View) -> Self:
         question = rubric.question(view.question)
         if question.type == "text":
-            keys = listing(one.key for one in rubric.choices)
+            keys = listing(one.key for one in rubric.with_options)
             raise UserError(f'"{question.key}" is free text, which has no figures. Try: {keys}.')
         if question.type == "multiple":
             if view.merge:

@@ -61,7 +61,7 @@ class Figures:
     def questions(self) -> dict[str, Analysis]:
         """Every question, unmerged, and every option of a multiple choice, by its title."""
         rubric, found = self.judgements.rubric, {}
-        for question in rubric.choices:
+        for question in rubric.with_options:
             for option in question.keys if question.type == "multiple" else [""]:
                 classes = Classes.of(rubric, View(question=question.key, option=option))
                 found[classes.title] = (

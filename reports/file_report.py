@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from annotate.formats.answers import Matcher, ticks_in
-from annotate.formats.layout import Layout
-from annotate.formats.ratings import read_ratings
-from annotate.formats.table import Table, text_in
-from annotate.rubric import Answers, Option, Question, Rubric, fold
+from annotate.questions.matching import Matcher, ticks_in
+from annotate.rubric import Answers, Option, Question, Rubric
 from common.errors import UserError, listing
+from common.text import fold
+from readers.label_columns import read_ratings
+from readers.layout import Layout
+from readers.table import Table, text_in
 from reports.classes import as_number
 from reports.figures import ASSUMED_RANDOM
-from reports.judgements import Given, Judgements
+from reports.judgements import Judgements, RaterAnswers
 from reports.report import Report
 from reports.view import View
 
@@ -121,7 +122,9 @@ def file_report(
     }
     rulings = answers.pop(("ruling", ""), {})
     given = [
-        Given(name, "human" if kind == "human" else "moderator", answers.get((kind, name), {}))
+        RaterAnswers(
+            name, "human" if kind == "human" else "moderator", answers.get((kind, name), {})
+        )
         for kind, name in sorted({*answers, *_named(table)})
     ]
     judgements = Judgements(

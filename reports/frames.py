@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from annotate.formats.choices import Choices
-from annotate.formats.table import read_table
 from common.errors import UserError
+from readers.file_choices import FileChoices
+from readers.table import read_table
 from reports.file_report import file_report
 from reports.report import Report
 from reports.view import View
@@ -50,7 +50,7 @@ def compare(
     if not id and not rater:
         frame, id = frame.assign(**{_ROW: range(len(frame))}), _ROW
     lines = frame.to_json(orient="records", lines=True, date_format="iso", default_handler=str)
-    chosen = Choices(
+    chosen = FileChoices(
         id=_listed(id),
         human=_listed(human),
         moderator=_listed(moderator),

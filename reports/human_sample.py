@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from adjudicate.validated import crowd_entries
 from annotate.models import Label, Outcome, Round, Study, Track
-from annotate.rounds import SAMPLES
+from annotate.rounds.finding import SAMPLES
 from common.text import counted
 from reports.figures import ASSUMED_RANDOM
 

@@ -13,7 +13,7 @@ from reports.stats.ratings import ABSENT, FAILED, Ints, Kind, Mask, Rater, Ratin
 ByItem = Mapping[int, Answers | None]  # From an item's position; None is a failure.
 
 
-class Given(NamedTuple):
+class RaterAnswers(NamedTuple):
     name: str
     kind: Kind  # "human" or "moderator"
     answers: ByItem
@@ -34,7 +34,7 @@ class Judgements:
         self,
         rubric: Rubric,
         size: int,
-        given: Iterable[Given],
+        given: Iterable[RaterAnswers],
         *,
         validated: ByItem,
         votable: Collection[int] | None = None,
@@ -147,7 +147,7 @@ class Judgements:
     def _number(self, answers: Answers | None) -> int:
         if answers is None:
             return 0
-        text = repr([answers.get(question.key) for question in self.rubric.choices])
+        text = repr([answers.get(question.key) for question in self.rubric.with_options])
         if text not in self._numbers:
             self._numbers[text] = len(self._book)
             self._book.append(answers)

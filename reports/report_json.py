@@ -10,7 +10,7 @@ from reports.sections.raters import FAILED_NAME
 from reports.stats.agreement import prevalence
 from reports.stats.alt_test import AltTest
 from reports.stats.analysis import Analysis
-from reports.stats.decisions import Duel
+from reports.stats.decisions import PairedTest
 from reports.stats.estimate import Estimate
 from reports.stats.population import more_needed
 from reports.stats.scores import Score
@@ -40,9 +40,9 @@ def report_json(figures: Figures) -> Json:
             {"raters": list(pair), "kappa": kappa}
             for pair, kappa in analysis.pairwise_kappa.items()
         ],
-        "mcnemar": [_duel(duel) for duel in analysis.duels],
-        "ensemble_against_members": [_duel(duel) for duel in analysis.ensemble_duels],
-        "second_look": analysis.second_look and _duel(analysis.second_look),
+        "mcnemar": [_paired_test(test) for test in analysis.paired_tests],
+        "ensemble_against_members": [_paired_test(test) for test in analysis.ensemble_tests],
+        "second_look": analysis.second_look and _paired_test(analysis.second_look),
         "population": {**_population(figures, analysis), "notes": figures.population_notes},
         "questions": {
             title: {
@@ -107,7 +107,7 @@ def _rater(figures: Figures, score: Score) -> Json:
             **_alt_test(one.test),
             "result": one.result,
             "people": {
-                c.human: {"n": c.n, "advantage": c.advantage, "p": c.p} for c in one.test.contests
+                c.human: {"n": c.n, "advantage": c.advantage, "p": c.p} for c in one.test.people
             },
             "baseline": {"answer": constant, **_alt_test(one.baseline)},
         }
@@ -127,9 +127,9 @@ def _alt_test(test: AltTest) -> Json:
     }
 
 
-def _duel(duel: Duel) -> Json:
-    raters = {"first": duel.first, "second": duel.second}
-    return {**raters, **vars(duel.result), "p_corrected": duel.p, "better": duel.winner}
+def _paired_test(test: PairedTest) -> Json:
+    raters = {"first": test.first, "second": test.second}
+    return {**raters, **vars(test.result), "p_corrected": test.p, "better": test.winner}
 
 
 def _population(figures: Figures, analysis: Analysis) -> Json:

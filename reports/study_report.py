@@ -8,11 +8,11 @@ from adjudicate.validated import validated_answers
 from annotate.models import Label, Study, Track
 from annotate.rubric import Answers
 from annotate.studies import check_column
-from common.db import as_text, decoded, snapshot
-from common.text import cell_text
+from common.db import as_text, snapshot
+from common.text import cell_text, decoded
 from llm_moderators import verdicts
 from reports.human_sample import human_sample
-from reports.judgements import ByItem, Given, Judgements
+from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
 from reports.view import View
 
@@ -67,7 +67,7 @@ def study_report(study: Study, *, pseudonyms: bool = False, **choices: Any) -> R
     )
 
 
-def _people(study: Study, positions: Positions, pseudonyms: bool) -> list[Given]:
+def _people(study: Study, positions: Positions, pseudonyms: bool) -> list[RaterAnswers]:
     labels = Label.objects.filter(member__study=study, counted=True)
     names = {one.pk: one.pseudonym if pseudonyms else one.name for one in study.members.all()}
     people = []
@@ -80,18 +80,20 @@ def _people(study: Study, positions: Positions, pseudonyms: bool) -> list[Given]
             if item_id in positions:
                 given[member_id][positions[item_id]] = decoded(answers)
         for pk in sorted(given, key=names.__getitem__):
-            people.append(Given(names[pk], "human", given[pk], track == Track.CROWD))
+            people.append(RaterAnswers(names[pk], "human", given[pk], track == Track.CROWD))
     return people
 
 
-def _moderators(study: Study, positions: Positions) -> list[Given]:
+def _moderators(study: Study, positions: Positions) -> list[RaterAnswers]:
     judges = verdicts.moderators(study)
     given: dict[str, dict[int, Answers | None]] = {judge.name: {} for judge in judges}
     for item_id, name, _, answers in verdicts.verdict_rows(study, judges):
         if item_id in positions:
             given[name][positions[item_id]] = answers
     judges.sort(key=lambda judge: judge.name)  # Databases differ in how they sort text.
-    return [Given(judge.name, "moderator", given[judge.name], judge.votes) for judge in judges]
+    return [
+        RaterAnswers(judge.name, "moderator", given[judge.name], judge.votes) for judge in judges
+    ]
 
 
 def _ensemble(study: Study, positions: Positions, *, second_look: bool) -> ByItem:

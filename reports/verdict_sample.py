@@ -1,7 +1,7 @@
 """A sample for people, stratified by the ensemble's verdict."""
 
 from annotate.models import Study
-from annotate.sampling import Sample, sample_by
+from annotate.rounds.sampling import Sample, sample_by
 from common.errors import UserError
 from llm_moderators.verdicts import ensemble_answers
 

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from common.errors import UserError
 from reports.document.html import html_body

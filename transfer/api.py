@@ -14,11 +14,11 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
-from annotate.formats.choices import Choices
 from common.errors import UserError, listing
 from jobs.models import Job
+from readers.file_choices import FileChoices
 from transfer.background import IMPORTERS, import_jobs, import_of, start_import
 from transfer.downloads import NAMES, download_response
 from transfer.models import Upload
@@ -36,15 +36,15 @@ class ChoicesSerializer(s.Serializer[Any]):
             str: lambda: s.CharField(required=False, allow_blank=True, trim_whitespace=False),
             tuple: lambda: s.ListField(child=s.CharField(), required=False),
         }
-        return {name: fields[type(default)]() for name, default in vars(Choices()).items()}
+        return {name: fields[type(default)]() for name, default in vars(FileChoices()).items()}
 
-    def to_internal_value(self, data: Any) -> Choices:
+    def to_internal_value(self, data: Any) -> FileChoices:
         values = super().to_internal_value(data)
         if unknown := data.keys() - self.fields.keys():
             raise UserError(
                 f"No such choice: {listing(map(ascii, unknown))}. See the API's schema."
             )
-        return Choices.from_options(values)
+        return FileChoices.from_options(values)
 
 
 class FileSerializer(s.Serializer[Any]):
@@ -59,7 +59,7 @@ class UploadSerializer(s.ModelSerializer[Upload]):
 
 class ReadingSerializer(s.Serializer[Any]):
     what = s.ChoiceField(list(IMPORTERS))
-    choices = ChoicesSerializer(default=Choices())
+    choices = ChoicesSerializer(default=FileChoices())
 
 
 class ImportOrderSerializer(ReadingSerializer):

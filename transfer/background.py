@@ -8,9 +8,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from annotate.formats.answers import UnknownAnswers
-from annotate.formats.choices import Choices
 from annotate.models import Member, Study
+from annotate.questions.matching import UnknownAnswers
 from annotate.studies import check_not_archived
 from common.db import writing
 from common.errors import UserError
@@ -18,17 +17,18 @@ from jobs.control import start_job
 from jobs.models import Job
 from jobs.progress import Progress, progress_of, with_parts
 from jobs.steps import Done, NewTask, Step
+from readers.file_choices import FileChoices
 from transfer.item_import import import_items
 from transfer.label_import import import_labels
 from transfer.models import Upload
-from transfer.summary import Summary, Tally
+from transfer.summary import ImportCounts, Summary
 from transfer.uploads import open_upload
 
 IMPORTERS = {"items": import_items, "labels": import_labels}
 
 
 def start_import(
-    upload: Upload, *, what: str, choices: Choices, by: Member | None, dry_run: bool = False
+    upload: Upload, *, what: str, choices: FileChoices, by: Member | None, dry_run: bool = False
 ) -> Job:
     """Asking again while it runs gives the same job."""
     study = upload.study
@@ -56,7 +56,7 @@ class ImportFile(Step):
             raise UserError("The uploaded file has been removed. Upload it again.")
         by = study.members.filter(pk=params["by"]).first()
         self.report("Opening the file")
-        with open_upload(upload, Choices.from_options(params["choices"])) as table:
+        with open_upload(upload, FileChoices.from_options(params["choices"])) as table:
             table.on_progress = lambda done, total: self.report("Reading rows", done, total)
             try:
                 return IMPORTERS[params["what"]](study, table, by=by, dry_run=params["dry_run"])
@@ -87,6 +87,8 @@ def import_of(job: Job) -> Import:
     result: dict[str, Any] = next((task.result for task in tasks if task.result), {})
     summary = None
     if "tallies" in result:
-        tallies = {noun: Tally(**counts) for noun, counts in sorted(result["tallies"].items())}
+        tallies = {
+            noun: ImportCounts(**counts) for noun, counts in sorted(result["tallies"].items())
+        }
         summary = Summary(**result | {"tallies": tallies})
     return Import(progress_of(job), summary, result.get("unmatched", {}))

@@ -9,7 +9,8 @@ from django.db.models.expressions import RawSQL
 from adjudicate.models import Ruling
 from adjudicate.validated import validated_answers
 from annotate.models import Label, Purpose, Study, Track
-from common.db import as_text, decoded
+from common.db import as_text
+from common.text import decoded
 from llm_moderators.verdicts import ensemble_answers, moderators, verdict_rows
 
 Line = dict[str, Any]

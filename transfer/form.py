@@ -1,4 +1,4 @@
-"""Between `Choices` and the fields of the preview page."""
+"""Between `FileChoices` and the fields of the preview page."""
 
 import re
 from dataclasses import replace
@@ -6,9 +6,8 @@ from typing import Any
 
 from django.http import QueryDict
 
-from annotate.formats.choices import Choices
-from annotate.rubric import fold
-from common.text import storable
+from common.text import fold, storable
+from readers.file_choices import FileChoices
 from transfer.preview import Preview
 
 NONE = " none"  # No column and no option has this name, as theirs are stripped.
@@ -71,7 +70,7 @@ def for_page(message: str) -> str:
     return _FLAG.sub(lambda flag: _LABELS[flag[0]], message)
 
 
-def choices_from(data: QueryDict) -> Choices:
+def choices_from(data: QueryDict) -> FileChoices:
     def values(name: str) -> list[str]:
         return [storable(value) for value in data.getlist(name)]
 
@@ -83,7 +82,7 @@ def choices_from(data: QueryDict) -> Choices:
     single = {role: next(iter(by_role[role]), "") for role in ("ruling", "rater", "answer", "kind")}
     meanings = zip(values("old"), values("new"), strict=False)
     header_row = value("header_row").strip()
-    choices = Choices.from_options(
+    choices = FileChoices.from_options(
         {name: value(name) for name in ("encoding", "delimiter", "sheet", "prompt", "question")}
         | {name: name in data for name in ("no_quotes", "skip_empty", "skip_unknown")}
         | single

@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from annotate.formats.answers import Matcher, shortened
-from annotate.formats.headers import name_key
-from annotate.formats.layout import Layout
-from annotate.formats.rating import Kind, Rating
-from annotate.formats.ratings import read_ratings
-from annotate.formats.table import Table
 from annotate.models import Purpose, Study
-from annotate.rubric import Answers, Question, Rubric, fold
+from annotate.questions.matching import Matcher, shortened
+from annotate.rubric import Answers, Question, Rubric
 from common.db import chunks
 from common.errors import UserError, listing
-from common.text import cell_text, counted
+from common.text import cell_text, counted, fold
+from readers.headers import name_key
+from readers.label_columns import read_ratings
+from readers.layout import Layout
+from readers.rating import Kind, Rating
+from readers.table import Table
 
 
 @dataclass(slots=True)
@@ -122,7 +122,7 @@ def _question_for(
         return named if choices.question in ("", named.key) else None
     else:
         taken = [question for control, question in known.items() if control]
-        asked = [rubric.question(choices.question)] if choices.question else rubric.choices
+        asked = [rubric.question(choices.question)] if choices.question else rubric.with_options
         free = [one for one in asked if one not in taken]
         fitting = [one for one in free if Matcher(one, {}).match(rating.cell) is not None]
         if fitting and len(fitting) == 1:

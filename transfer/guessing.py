@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from annotate.formats.answers import Matcher
-from annotate.formats.choices import Choices
-from annotate.formats.headers import name_key
-from annotate.formats.layout import Layout
-from annotate.formats.source import Row
-from annotate.formats.table import Table, text_in
 from annotate.models import Study
+from annotate.questions.matching import Matcher
 from annotate.rubric import Question
 from common.errors import UserError
+from readers.file_choices import FileChoices
+from readers.headers import name_key
+from readers.layout import Layout
+from readers.source import Row
+from readers.table import Table, text_in
 
 _RULING = re.compile("final|gold|ruling|adjudicat|consensus|truth|resolved")
 _MODEL = re.compile("gpt|llm|model|claude|llama|gemini|judge|match|guard|moderat|ensemble|predict")
@@ -23,7 +23,7 @@ _ANSWER = re.compile(r"answer(\..*)?|label|rating|annotation|choice")
 _MOST_COLUMNS = 50  # That are tried as ids.
 
 
-def guess_items(table: Table, rows: list[Row]) -> Choices:
+def guess_items(table: Table, rows: list[Row]) -> FileChoices:
     layout = Layout(table)
     others = [name for name in table.columns if name not in (*layout.ids, layout.response)]
     prompt = layout.prompt or max(
@@ -43,14 +43,14 @@ def guess_items(table: Table, rows: list[Row]) -> Choices:
     return replace(table.choices, id=ids, prompt=prompt, response=layout.response or "")
 
 
-def guess_labels(study: Study, table: Table, rows: list[Row]) -> Choices:
+def guess_labels(study: Study, table: Table, rows: list[Row]) -> FileChoices:
     choices = _identity(study, table, rows)
     if table.layout:
         return choices
     free = [name for name in table.columns if name not in choices.id]
     questions = [study.rubric.question(choices.question)] if choices.question else []
     question, answers = max(
-        ((q, _answer_columns(q, free, rows)) for q in questions or study.rubric.choices),
+        ((q, _answer_columns(q, free, rows)) for q in questions or study.rubric.with_options),
         key=lambda found: len(found[1]),
     )
     ruling = next((name for name in answers if _RULING.search(name_key(name))), "")
@@ -64,7 +64,7 @@ def guess_labels(study: Study, table: Table, rows: list[Row]) -> Choices:
     return replace(choices, human=[n for n in answers if n not in models], moderator=models)
 
 
-def _identity(study: Study, table: Table, rows: list[Row]) -> Choices:
+def _identity(study: Study, table: Table, rows: list[Row]) -> FileChoices:
     """The columns under which most of the first rows are items of the study."""
     rows = rows[:50]
 
@@ -86,7 +86,7 @@ def _identity(study: Study, table: Table, rows: list[Row]) -> Choices:
     if best:
         return replace(table.choices, id=best)
     texts = {"prompt": layout.prompt, "response": layout.response, "no_id": True}
-    return Choices.from_options(vars(table.choices) | texts)
+    return FileChoices.from_options(vars(table.choices) | texts)
 
 
 def _id_candidates(table: Table, own: list[str]) -> Iterator[list[str]]:

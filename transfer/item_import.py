@@ -1,12 +1,12 @@
 """Importing a file's items."""
 
-from annotate.formats.layout import Layout
-from annotate.formats.table import Table
 from annotate.items import add_items
 from annotate.models import Member, Study
 from common.errors import UserError
 from common.text import counted
-from transfer.summary import Summary, Tally
+from readers.layout import Layout
+from readers.table import Table
+from transfer.summary import ImportCounts, Summary
 
 
 def import_items(
@@ -22,7 +22,7 @@ def import_items(
         dry_run,
         rows=table.rows_read,
         ignored=table.ignored + added.repeated,
-        tallies={"item": Tally(added.added, already_there=added.already_there)},
+        tallies={"item": ImportCounts(added.added, already_there=added.already_there)},
         notices=table.notices,
     )
     if added.repeated:

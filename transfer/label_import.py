@@ -9,18 +9,19 @@ from datetime import UTC, datetime, timedelta
 from django.utils import timezone
 
 from adjudicate.models import Ruling
-from annotate.formats.table import Table
 from annotate.history import record
 from annotate.items import one_import
-from annotate.members import add_member, is_name
 from annotate.models import Assignment, Entry, HoldState, Label, Member, Origin, Study
-from annotate.slots import settle
+from annotate.people.members import add_member, is_name
+from annotate.queue.slots import settle
 from annotate.studies import check_not_archived, fix_rubric_keys
-from common.db import chunks, insert_rows, snapshot, update_rows, writing
+from common.bulk import insert_rows, update_rows
+from common.db import chunks, snapshot, writing
 from common.errors import UserError, listing
 from common.text import counted
 from llm_moderators.models import Kind
 from llm_moderators.verdicts import check_moderator_name, import_verdicts
+from readers.table import Table
 from transfer.given import read_judgements
 from transfer.plan import Change, Plan, Planner
 from transfer.summary import Summary

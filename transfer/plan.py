@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from adjudicate.models import Ruling
-from annotate.formats.table import Table
 from annotate.models import Assignment, Entry, Label, Study, Track
 from annotate.rubric import UNREAD, Answers
-from common.db import as_text, chunks, decoded
-from llm_moderators.models import Status
+from common.db import as_text, chunks
+from common.text import decoded
+from endpoints.replies import Status
 from llm_moderators.verdicts import NewVerdict, moderators, verdict_rows
+from readers.table import Table
 from transfer.dump import id_list
 from transfer.given import Given, Judgements
-from transfer.summary import Tally
+from transfer.summary import ImportCounts
 
 _FAILURES = {f"({status})": status for status in Status.values if status != Status.OK}
 
@@ -43,7 +44,7 @@ class Plan:
     skips: list[Change] = field(default_factory=list)
     rulings: list[Change] = field(default_factory=list)
     verdicts: list[NewVerdict] = field(default_factory=list)
-    tallies: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    tallies: dict[str, ImportCounts] = field(default_factory=lambda: defaultdict(ImportCounts))
     kept: int = 0  # Labels and rulings made on the site, which a file never replaces.
     surplus: int = 0
     most_labels: int = 0  # On one item.
@@ -131,7 +132,7 @@ class Planner:
     def _verdict(self, item_id: int, name: str, given: Given) -> None:
         old = self.verdicts.get((item_id, name))
         before = (old and old.answers) or {}
-        choices = self.study.rubric.choices
+        choices = self.study.rubric.with_options
         # A verdict that failed as a whole goes on failing the questions that this file lacks.
         failed = [
             q.key for q in choices if q.key in given.failed or (old and not before and q.required)

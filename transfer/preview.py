@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from annotate.formats.answers import UnknownAnswers
-from annotate.formats.choices import Choices
-from annotate.formats.conversations import turns_in
-from annotate.formats.layout import Layout, NewItem
-from annotate.formats.source import WhichSheet
-from annotate.formats.table import Table, text_in
+from annotate.questions.matching import UnknownAnswers
 from common.errors import UserError
+from readers.conversations import turns_in
+from readers.file_choices import FileChoices
+from readers.layout import Layout, NewItem
+from readers.source import WhichSheet
+from readers.table import Table, text_in
 from transfer.background import IMPORTERS
 from transfer.guessing import guess_items, guess_labels
 from transfer.models import Upload
@@ -22,7 +22,7 @@ SHOWN = 5
 
 @dataclass
 class Preview:
-    choices: Choices  # With the guesses filled in.
+    choices: FileChoices  # With the guesses filled in.
     format: str = ""
     layout: str = ""
     sheets: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Preview:
     unmatched: dict[str, int] = field(default_factory=dict)
 
 
-def preview_upload(upload: Upload, *, what: str, choices: Choices) -> Preview:
+def preview_upload(upload: Upload, *, what: str, choices: FileChoices) -> Preview:
     """Columns are guessed unless `choices` names some that the file has."""
     preview = Preview(choices)
     try:

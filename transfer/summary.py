@@ -6,7 +6,7 @@ from common.text import counted
 
 
 @dataclass
-class Tally:
+class ImportCounts:
     added: int = 0
     revised: int = 0
     already_there: int = 0
@@ -19,7 +19,7 @@ class Summary:
     dry_run: bool
     rows: int  # All below the header, with those ignored.
     ignored: int
-    tallies: dict[str, Tally]  # By noun: "item", "label", "verdict", "ruling", "skip".
+    tallies: dict[str, ImportCounts]  # By noun: "item", "label", "verdict", "ruling", "skip".
     notices: list[str] = field(default_factory=list)  # What was guessed, mended or left out.
     warnings: list[str] = field(default_factory=list)  # What the user may need to act on.
     unmatched: dict[str, int] = field(default_factory=dict)  # Moderators' commonest failures.

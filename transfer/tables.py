@@ -87,7 +87,7 @@ def _study_lines(study: Study) -> Iterator[Line]:
 def _answers(study: Study, vote: dict[str, Any]) -> Answers:
     """A failure fills its cells with its status, as an empty cell means "not rated"."""
     if vote["answers"] is None:
-        return {question.key: f"({vote['status']})" for question in study.rubric.choices}
+        return {question.key: f"({vote['status']})" for question in study.rubric.with_options}
     return dict(vote["answers"])
 
 

@@ -9,8 +9,6 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.utils import timezone
 
-from annotate.formats.choices import Choices
-from annotate.formats.table import Table, read_table
 from annotate.history import record
 from annotate.models import Member, Study
 from annotate.studies import check_not_archived
@@ -18,6 +16,8 @@ from common.db import writing
 from common.errors import UserError
 from common.text import storable
 from jobs.models import UNFINISHED
+from readers.file_choices import FileChoices
+from readers.table import Table, read_table
 from transfer.models import Upload
 
 KEEP_DAYS = 7
@@ -58,7 +58,7 @@ def _delete(upload: Upload) -> None:
 
 
 @contextmanager
-def open_upload(upload: Upload, choices: Choices, *, quick: bool = False) -> Iterator[Table]:
+def open_upload(upload: Upload, choices: FileChoices, *, quick: bool = False) -> Iterator[Table]:
     try:
         file = default_storage.open(upload.file.name or "")
     except FileNotFoundError as error:

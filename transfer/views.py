@@ -9,11 +9,11 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotate.access import Rule, page
-from annotate.formats.choices import Choices
-from annotate.formats.source import PREVIEW_ROWS
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from common.errors import UserError
+from readers.file_choices import FileChoices
+from readers.source import PREVIEW_ROWS
 from transfer.background import import_jobs, import_of, start_import
 from transfer.downloads import download_response
 from transfer.form import choices_from, fields_for, for_page
@@ -55,7 +55,7 @@ def upload(request: HttpRequest, member: Member, upload: int) -> HttpResponse:
         job = get_object_or_404(import_jobs(study), pk=after)
         unmatched = import_of(job).unmatched
         if request.method == "GET":
-            choices = Choices.from_options(job.params["choices"])
+            choices = FileChoices.from_options(job.params["choices"])
             if job.params["what"] != what:
                 choices = choices.without_columns()
     preview = preview_upload(file, what=what, choices=choices)

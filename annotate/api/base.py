@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from annotate.access import Rule, admit
-from annotate.credentials import user_for_token
+from annotate.accounts.access import Rule, admit
+from annotate.accounts.credentials import user_for_token
 from annotate.models import Member, Study
 from common.errors import UserError
 

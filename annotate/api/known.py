@@ -8,10 +8,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate import known
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from annotate.models import Purpose
+from annotate.rounds import known_items
 
 TAGS = ["gold and practice"]
 SET_ASIDE = [Purpose.GOLD.value, Purpose.PRACTICE.value]
@@ -43,13 +43,15 @@ class KnownApi(Api):
     @extend_schema(responses=KnownItem(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The gold and practice items."""
-        return self.paged(known.known_items(self.study), KnownItem)
+        return self.paged(known_items.known_items(self.study), KnownItem)
 
     @extend_schema(request=KnownItem, responses={201: KnownItem}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Write a new one."""
         given = self.read(KnownItem)
-        item = known.write_known(self.study, answers=given.pop("expected"), by=self.member, **given)
+        item = known_items.write_known(
+            self.study, answers=given.pop("expected"), by=self.member, **given
+        )
         return Response(KnownItem(item).data, status=201)
 
 
@@ -60,7 +62,7 @@ class KnownColumnApi(Api):
     def post(self, request: Request, study: str) -> Response:
         """Set aside every item that has an answer in a column."""
         given = self.read(KnownColumn)
-        made = known.known_from_column(self.study, by=self.member, **given)
+        made = known_items.known_from_column(self.study, by=self.member, **given)
         return Response({**given, "items": made})
 
 
@@ -72,6 +74,6 @@ class PurposeApi(Api):
         """Set an item aside, or make it an ordinary one again."""
         item = get_object_or_404(self.study.all_items(), number=number)
         given = self.read(ItemPurpose)
-        chosen = known.Known(item, given["expected"], given["explanation"])
-        known.set_purpose(self.study, given["purpose"], [chosen], by=self.member)
+        chosen = known_items.Known(item, given["expected"], given["explanation"])
+        known_items.set_purpose(self.study, given["purpose"], [chosen], by=self.member)
         return Response(ItemPurpose(item).data)

@@ -9,12 +9,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate import labels, queue
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
-from annotate.blind import shown_item, shown_offer
-from annotate.gates import Why
 from annotate.models import HoldState, Member, Track
+from annotate.queue import labels, serving
+from annotate.queue.blind import shown_item, shown_offer
+from annotate.queue.gates import StopReason
 from common.db import select
 
 PAST_PAGE = 20
@@ -31,8 +31,8 @@ class Next(serializers.Serializer[Any]):
     assignment = serializers.IntegerField(allow_null=True)
     item = ShownItem(required=False)
     practice = serializers.BooleanField(required=False)
-    reason = serializers.CharField(required=False, help_text="Why there is no assignment.")
-    why = serializers.ChoiceField([why.value for why in Why], required=False)
+    reason = serializers.CharField(required=False, help_text="StopReason there is no assignment.")
+    why = serializers.ChoiceField([why.value for why in StopReason], required=False)
     code = serializers.CharField(required=False, help_text="A Prolific completion code.")
     return_url = serializers.URLField(required=False)
 
@@ -78,7 +78,7 @@ class NextApi(Api):
     @extend_schema(request=None, responses=Next, tags=["labelling"])
     def post(self, request: Request, study: str) -> Response:
         """Hold your next item. Asking again gives the same one until it is done."""
-        return Response(shown_offer(self.member, queue.next_item(self.member)))
+        return Response(shown_offer(self.member, serving.next_item(self.member)))
 
 
 class AssignmentApi(Api):

@@ -8,12 +8,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate import participation
-from annotate.access import Rule
+from annotate.accounts.access import Rule
+from annotate.accounts.credentials import issue_token, revoke_token
 from annotate.api.base import Api
-from annotate.credentials import issue_token, revoke_token
-from annotate.gates import work_of
 from annotate.models import Member
+from annotate.people import participation
+from annotate.queue.gates import work_of
 
 TAGS = ["taking part"]
 

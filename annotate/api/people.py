@@ -9,12 +9,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate import joining, people
-from annotate.access import Rule
-from annotate.address import absolute
+from annotate.accounts.access import Rule
+from annotate.accounts.address import absolute
 from annotate.api.base import Api
 from annotate.models import Member, Role
-from annotate.workload import payment_csv, workloads
+from annotate.people import joining, managing
+from annotate.people.workload import payment_csv, workloads
 from common.db import writing
 
 TAGS = ["people"]
@@ -85,7 +85,7 @@ class PeopleApi(Api):
     def post(self, request: Request, study: str) -> Response:
         """Invite someone."""
         given = self.read(Invitation)
-        [(new, path)] = people.invite_all(
+        [(new, path)] = managing.invite_all(
             self.study, [given["name"]], role=given["role"], by=self.member
         )
         return Response(SignIn({"person": new, "link": absolute(path, request)}).data, status=201)
@@ -101,13 +101,13 @@ class PersonApi(Api):
         given, by = self.read(PersonChange, partial=True), self.member
         with writing(self.study.pk):
             if "role" in given:
-                people.set_role(subject, given["role"], by=by)
+                managing.set_role(subject, given["role"], by=by)
             if given.get("paused"):
-                people.pause(subject, reason=given.get("reason", ""), by=by)
+                managing.pause(subject, reason=given.get("reason", ""), by=by)
             elif "paused" in given:
-                people.resume(subject, by=by)
+                managing.resume(subject, by=by)
             if "excluded" in given:
-                people.set_excluded(
+                managing.set_excluded(
                     subject, given["excluded"], reason=given.get("reason", ""), by=by
                 )
         return Response(Person(subject).data)
@@ -116,7 +116,7 @@ class PersonApi(Api):
     def delete(self, request: Request, study: str, number: int) -> Response:
         """Erase their identity for good. Their labels stay, under a pseudonym."""
         subject = get_object_or_404(self.study.members, number=number)
-        people.erase(subject, by=self.member)
+        managing.erase(subject, by=self.member)
         return Response(Person(subject).data)
 
 
@@ -127,7 +127,7 @@ class SignInLinkApi(Api):
     def post(self, request: Request, study: str, number: int) -> Response:
         """A new one-time link for someone who has lost their sign-in."""
         subject = get_object_or_404(self.study.members, number=number)
-        link = absolute(people.sign_in_path(subject, by=self.member), request)
+        link = absolute(managing.sign_in_path(subject, by=self.member), request)
         return Response(SignIn({"person": subject, "link": link}).data, status=201)
 
 

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate import studies
-from annotate.access import Rule, admit
+from annotate.accounts.access import Rule, admit
 from annotate.api.base import Api
 from annotate.models import Study, StudyState
 from annotate.rubric import Rubric, built_in_names, load_rubric

@@ -76,6 +76,10 @@ class Study(models.Model):
         return _parsed(self.rubric_json)
 
     @property
+    def is_archived(self) -> bool:
+        return self.state == StudyState.ARCHIVED
+
+    @property
     def main_round(self) -> "Round":
         return self.rounds.get(kind="main")
 

@@ -6,8 +6,8 @@ from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotate.access import Rule, can_create_studies, page, signed_in_user
-from annotate.credentials import issue_token, revoke_token
+from annotate.accounts.access import Rule, can_create_studies, page, signed_in_user
+from annotate.accounts.credentials import issue_token, revoke_token
 from annotate.studies import studies_of
 from common.text import storable
 

@@ -8,10 +8,10 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotate import known
-from annotate.access import Rule, page
-from annotate.forms import AnswersForm
+from annotate.accounts.access import Rule, page
 from annotate.models import Member, Purpose
+from annotate.questions.forms import AnswersForm
+from annotate.rounds import known_items
 from annotate.views.forms import errors_on
 from common.text import counted
 
@@ -56,15 +56,15 @@ def known_list(request: HttpRequest, member: Member) -> HttpResponse:
         with errors_on(write_form):
             names = ("purpose", "prompt", "response", "explanation")
             given = {name: write_form.cleaned_data[name] for name in names}
-            known.write_known(study, answers=write_form.answers, by=member, **given)
+            known_items.write_known(study, answers=write_form.answers, by=member, **given)
             messages.success(request, "The item is added.")
             return redirect("known", study.slug)
     if column_form.is_valid():
         with errors_on(column_form):
-            made = known.known_from_column(study, by=member, **column_form.cleaned_data)
+            made = known_items.known_from_column(study, by=member, **column_form.cleaned_data)
             messages.success(request, f"Set aside {counted(made, 'item')}.")
             return redirect("known", study.slug)
-    items = known.known_items(study)
+    items = known_items.known_items(study)
     context = {
         "page": Paginator(items, 50).get_page(request.GET.get("page")),
         "practice_is_off": study.pass_mark is None and items.filter(purpose="practice").exists(),

@@ -9,10 +9,11 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.csrf import ensure_csrf_cookie
 
-from annotate import participation, queue
-from annotate.access import Rule, page
-from annotate.gates import Why, stop_for, work_of
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
+from annotate.people import participation
+from annotate.queue import serving
+from annotate.queue.gates import StopReason, stop_for, work_of
 
 MOST_COUNTED = 1000  # Beyond this many items left, a progress bar would only discourage.
 
@@ -21,7 +22,7 @@ MOST_COUNTED = 1000  # Beyond this many items left, a progress bar would only di
 @ensure_csrf_cookie
 def label(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
-    if (stop := stop_for(member)) and stop.why in (Why.CONSENT, Why.GUIDELINES):
+    if (stop := stop_for(member)) and stop.why in (StopReason.CONSENT, StopReason.GUIDELINES):
         return redirect(stop.why.value, study.slug)
     done = work_of(member).count()
     setup = {
@@ -39,8 +40,8 @@ def label(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _goal(member: Member, done: int) -> int | None:
     """How many items the member will have done at most, if the end is in sight."""
-    rounds = queue.working_rounds(member, queue.open_rounds(member))
-    waiting = (found for one in rounds for found in queue.candidates(member, one.id))
+    rounds = serving.working_rounds(member, serving.open_rounds(member))
+    waiting = (found for one in rounds for found in serving.candidates(member, one.id))
     left = len(list(islice(waiting, MOST_COUNTED)))
     left += member.assignments.filter(expires_at__isnull=False, item__purpose="study").count()
     goals = [member.study.labels_per_person, done + left if left < MOST_COUNTED else None]

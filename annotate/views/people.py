@@ -5,12 +5,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate import joining, people
-from annotate.access import Rule, page
-from annotate.address import absolute
+from annotate.accounts.access import Rule, page
+from annotate.accounts.address import absolute
 from annotate.models import Member, Role
+from annotate.people import joining, managing
+from annotate.people.workload import payment_csv, workloads
 from annotate.views.forms import errors_on
-from annotate.workload import payment_csv, workloads
 from common.errors import UserError
 
 
@@ -37,7 +37,7 @@ def people_list(request: HttpRequest, member: Member) -> HttpResponse:
     if invite_form.is_valid():
         with errors_on(invite_form):
             names = [n for n in invite_form.cleaned_data["names"].splitlines() if n.strip()]
-            paths = people.invite_all(
+            paths = managing.invite_all(
                 study, names, role=invite_form.cleaned_data["role"], by=member
             )
             invited = [(new.name, absolute(path, request)) for new, path in paths]
@@ -67,7 +67,7 @@ def person(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     subject = get_object_or_404(study.members, number=number)
     action, invited = request.POST.get("action"), []
     if action == "link":
-        invited = [(subject.name, absolute(people.sign_in_path(subject, by=member), request))]
+        invited = [(subject.name, absolute(managing.sign_in_path(subject, by=member), request))]
     elif request.method == "POST":
         _act(subject, action, request.POST.get("role", ""), request.POST.get("reason", ""), member)
         messages.success(request, "Done. The study's history has a record of it.")
@@ -82,15 +82,15 @@ def person(request: HttpRequest, member: Member, number: int) -> HttpResponse:
 def _act(subject: Member, action: str | None, role: str, reason: str, by: Member) -> None:
     match action:
         case "role":
-            people.set_role(subject, role, by=by)
+            managing.set_role(subject, role, by=by)
         case "pause":
-            people.pause(subject, by=by)
+            managing.pause(subject, by=by)
         case "resume":
-            people.resume(subject, by=by)
+            managing.resume(subject, by=by)
         case "exclude" | "reinstate":
-            people.set_excluded(subject, action == "exclude", reason=reason, by=by)
+            managing.set_excluded(subject, action == "exclude", reason=reason, by=by)
         case "erase":
-            people.erase(subject, by=by)
+            managing.erase(subject, by=by)
         case _:
             raise UserError("Choose an action.")
 

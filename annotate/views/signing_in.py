@@ -6,11 +6,11 @@ from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate import joining
-from annotate.access import Rule, page
-from annotate.blind import return_url
-from annotate.credentials import find_link, redeem_link
+from annotate.accounts.access import Rule, page
+from annotate.accounts.credentials import find_link, redeem_link
 from annotate.models import OpenLink
+from annotate.people import joining
+from annotate.queue.blind import return_url
 from annotate.sessions import BACKEND
 from common.errors import UserError
 

@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.utils.text import slugify
 
 from annotate import studies
-from annotate.access import Rule, page, signed_in_user
+from annotate.accounts.access import Rule, page, signed_in_user
 from annotate.models import Member, Study
 from annotate.rubric import Rubric, built_in_names, load_rubric
 from annotate.views.forms import errors_on

@@ -8,9 +8,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api, Pages
-from juryroom.browsing import STATES, evidence_for, find_items, standings
+from juryroom.browsing import STATES, evidence_for, find_items, verdict_counts
 from llm_moderators.verdicts import item_verdicts
 
 
@@ -90,7 +90,7 @@ class ItemsApi(Api):
         filters.is_valid(raise_exception=True)
         pages = Pages()
         shown = pages.paginate_queryset(find_items(self.study, **filters.validated_data), request)
-        rows = standings(self.study, shown or [])
+        rows = verdict_counts(self.study, shown or [])
         return pages.get_paginated_response(ListedItem(rows, many=True).data)
 
 
@@ -102,7 +102,7 @@ class ItemApi(Api):
         """An item with every label, revision, skip, verdict and ruling."""
         item = get_object_or_404(self.study.all_items(), number=number)
         whole = {
-            **vars(standings(self.study, [item])[0]),
+            **vars(verdict_counts(self.study, [item])[0]),
             **evidence_for(item),
             "verdicts": item_verdicts(item),
         }

@@ -8,12 +8,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate import rounds
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
-from annotate.members import find_member
 from annotate.models import Round, Study
-from annotate.progress import progress_of
+from annotate.people.members import find_member
+from annotate.rounds.changing import change_round
+from annotate.rounds.finding import visible_rounds
+from annotate.rounds.progress import progress_of
 from juryroom.new_round import start_round
 from juryroom.overview import overview
 
@@ -99,7 +100,7 @@ class RoundsApi(Api):
     @extend_schema(responses=ShownRound(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The rounds, with how their items were chosen."""
-        return self.paged(rounds.visible_rounds(self.study), ShownRound)
+        return self.paged(visible_rounds(self.study), ShownRound)
 
     @extend_schema(request=NewRound, responses={201: ShownRound}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
@@ -114,9 +115,9 @@ class RoundApi(Api):
     @extend_schema(request=RoundChange, responses=ShownRound, tags=TAGS)
     def patch(self, request: Request, study: str, round: int) -> Response:
         """Pause or resume it, or change its k or its people."""
-        chosen = get_object_or_404(rounds.visible_rounds(self.study), pk=round)
+        chosen = get_object_or_404(visible_rounds(self.study), pk=round)
         given = _with_members(self.study, self.read(RoundChange, partial=True))
-        rounds.change_round(chosen, by=self.member, **given)
+        change_round(chosen, by=self.member, **given)
         return Response(ShownRound(chosen).data)
 
 
@@ -126,5 +127,5 @@ class DrawsApi(Api):
     @extend_schema(responses=Draw(many=True), tags=TAGS)
     def get(self, request: Request, study: str, round: int) -> Response:
         """The items drawn for it, each with its probability of being drawn."""
-        chosen = get_object_or_404(rounds.visible_rounds(self.study), pk=round)
+        chosen = get_object_or_404(visible_rounds(self.study), pk=round)
         return self.paged(chosen.draws.select_related("item").order_by("item"), Draw)

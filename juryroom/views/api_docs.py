@@ -7,7 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 
 Schema = dict[str, Any]
 

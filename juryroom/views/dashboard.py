@@ -1,7 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from juryroom.overview import overview
 from llm_moderators.views.parts import unfinished_runs_context

@@ -1,6 +1,6 @@
 from django.http import HttpRequest, JsonResponse
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Study
 
 

@@ -7,12 +7,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate.access import Rule, page
-from annotate.known import Known, set_purpose
+from annotate.accounts.access import Rule, page
 from annotate.models import Item, Member, Purpose, RoundKind, Study, Track
+from annotate.rounds.known_items import Known, set_purpose
 from annotate.views.forms import errors_on
 from annotate.views.known import KnownForm
-from juryroom.browsing import STATES, evidence_for, find_items, standings
+from juryroom.browsing import STATES, evidence_for, find_items, verdict_counts
 from llm_moderators.views.parts import item_verdicts_context
 
 PAGE = 50
@@ -56,7 +56,9 @@ def item_list(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "form": form,
         # By id alone: given the study too, SQLite walks all of its items in order.
-        "rows": standings(study, list(Item.objects.filter(pk__in=ids[:PAGE]).order_by("number"))),
+        "rows": verdict_counts(
+            study, list(Item.objects.filter(pk__in=ids[:PAGE]).order_by("number"))
+        ),
         "found": start + min(len(ids), MOST_COUNTED) if filters else study.item_count,
         "more": bool(filters) and len(ids) > MOST_COUNTED,
         "filtered": bool(filters),
@@ -71,7 +73,7 @@ def item_list(request: HttpRequest, member: Member) -> HttpResponse:
 def item(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     study = member.study
     item = get_object_or_404(study.all_items(), number=number)
-    [standing] = standings(study, [item])
+    [standing] = verdict_counts(study, [item])
     form = KnownForm(
         study.rubric,
         request.POST or None,

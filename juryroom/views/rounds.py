@@ -7,9 +7,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate import rounds
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member, RoundKind, Study
+from annotate.rounds.changing import change_round
+from annotate.rounds.finding import SAMPLES, visible_rounds
 from annotate.views.forms import errors_on
 from juryroom.new_round import start_round
 from juryroom.overview import listed_rounds
@@ -71,7 +72,7 @@ class ExpertForm(PeopleForm):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args, prefix="expert")
-        over = self.study.rounds.filter(kind__in=[RoundKind.MAIN, *rounds.SAMPLES]).order_by("-pk")
+        over = self.study.rounds.filter(kind__in=[RoundKind.MAIN, *SAMPLES]).order_by("-pk")
         self.fields["expert_over"].choices = [(one.name, one.name) for one in over]  # type: ignore[attr-defined]
         self.fields["people"].label = "Experts"
 
@@ -106,16 +107,16 @@ def round_list(request: HttpRequest, member: Member) -> HttpResponse:
 @page(Rule.RESEARCHER, "GET", "POST")
 def round_page(request: HttpRequest, member: Member, round: int) -> HttpResponse:
     study = member.study
-    chosen = get_object_or_404(rounds.visible_rounds(study), pk=round)
+    chosen = get_object_or_404(visible_rounds(study), pk=round)
     if "open" in request.POST:
-        rounds.change_round(chosen, is_open=request.POST["open"] == "yes", by=member)
+        change_round(chosen, is_open=request.POST["open"] == "yes", by=member)
         return redirect("rounds", study.slug)
     initial = {"people": chosen.people, "labels_per_item": chosen.labels_per_item}
     form = ChangeForm(study, _members(study), request.POST or None, initial=initial)
     form.fields["people"].label = "Only these people"
     if form.is_valid():
         with errors_on(form):
-            rounds.change_round(chosen, by=member, **form.cleaned_data)
+            change_round(chosen, by=member, **form.cleaned_data)
             messages.success(request, "The round is changed.")
             return redirect("rounds", study.slug)
     strata = [

@@ -1,3 +1,0 @@
-from llm_moderators.api.runs import RunSerializer
-
-__all__ = ["RunSerializer"]

@@ -8,10 +8,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
-from llm_moderators.endpoints import DEFAULT_CONCURRENCY, remove_endpoint, save_endpoint
-from llm_moderators.models import Endpoint
+from endpoints.models import Endpoint
+from endpoints.pairing import DEFAULT_CONCURRENCY, remove_endpoint, save_endpoint
 
 TAGS = ["endpoints"]
 

@@ -8,13 +8,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from common.toml import validate
+from endpoints.replies import Status
 from llm_moderators import panels
-from llm_moderators.models import Kind, Status
+from llm_moderators.models import Kind
 from llm_moderators.specs import ModeratorSpec, PanelSpec
-from llm_moderators.standing import standings
+from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import panel, responder
 
 TAGS = ["moderators"]
@@ -84,14 +85,14 @@ class ModeratorsApi(Api):
     def get(self, request: Request, study: str) -> Response:
         """Every version of every moderator, with its verdicts counted by status."""
         versions = list(self.study.moderators.order_by("name", "-version"))
-        return self.paged(standings(versions), ModeratorVersion)
+        return self.paged(verdict_counts(versions), ModeratorVersion)
 
     @extend_schema(request=NewModerator, responses={201: ModeratorVersion}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Add a moderator to the panel, or change the one with this name."""
         spec = validate(self.read(NewModerator)["settings"], ModeratorSpec, source="The moderator")
         judge = panels.save_moderator(self.study, spec, by=self.member)
-        return Response(ModeratorVersion(standings([judge])[0]).data, status=201)
+        return Response(ModeratorVersion(verdict_counts([judge])[0]).data, status=201)
 
 
 class ModeratorApi(Api):
@@ -102,7 +103,7 @@ class ModeratorApi(Api):
         """Make this version the current one, on the panel or off it."""
         judge = get_object_or_404(self.study.moderators, pk=moderator)
         panels.set_votes(self.study, judge, self.read(ModeratorVotes)["votes"], by=self.member)
-        return Response(ModeratorVersion(standings([judge])[0]).data)
+        return Response(ModeratorVersion(verdict_counts([judge])[0]).data)
 
 
 class VerdictsApi(Api):

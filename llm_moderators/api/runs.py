@@ -8,56 +8,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
-from annotate.rounds import find_round
-from jobs.models import Job
-from jobs.progress import failed_tasks, progress_of, trial_calls, with_parts
+from annotate.rounds.finding import find_round
+from jobs.progress import failed_tasks, trial_calls, with_parts
+from jobs.serializers import RunSerializer, RunTask
 from llm_moderators import runs
 
 TAGS = ["runs"]
-
-
-class Spending(serializers.Serializer[Any]):
-    calls = serializers.IntegerField()
-    input_tokens = serializers.IntegerField()
-    output_tokens = serializers.IntegerField()
-    cost = serializers.FloatField()
-
-
-class RunPart(Spending):
-    name = serializers.CharField()
-    total = serializers.IntegerField()
-    done = serializers.IntegerField()
-    failed = serializers.IntegerField()
-
-
-class RunSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField(source="job.pk")
-    kind = serializers.CharField(source="job.kind")
-    title = serializers.CharField(source="job.title")
-    state = serializers.CharField(
-        source="job.state", help_text="running, paused, cancelled, failed or done"
-    )
-    message = serializers.CharField(source="job.message")
-    link = serializers.CharField(source="job.link")
-    budget = serializers.FloatField(source="job.budget", allow_null=True)
-    created_at = serializers.DateTimeField(source="job.created_at")
-    finished_at = serializers.DateTimeField(source="job.finished_at", allow_null=True)
-    total = serializers.IntegerField()
-    finished = serializers.IntegerField()
-    failed = serializers.IntegerField()
-    rate = serializers.FloatField(allow_null=True, help_text="A second.")
-    seconds_left = serializers.FloatField(allow_null=True)
-    stalled = serializers.BooleanField(help_text="No worker has picked it up.")
-    troubles = serializers.ListField(child=serializers.CharField())
-    spent = Spending()
-    estimate = Spending(allow_null=True, help_text="Of the whole run, once a trial is done.")
-    caveats = serializers.ListField(child=serializers.CharField())
-    parts = RunPart(many=True)
-
-    def to_representation(self, instance: Job) -> dict[str, Any]:
-        return super().to_representation(progress_of(instance))
 
 
 class RunBudget(serializers.Serializer[Any]):
@@ -75,13 +33,6 @@ class NewRun(serializers.Serializer[Any]):
 
 class RunAction(serializers.Serializer[Any]):
     action = serializers.ChoiceField(list(runs.ACTIONS))
-
-
-class RunTask(serializers.Serializer[Any]):
-    part = serializers.CharField(source="part.name")
-    key = serializers.CharField()
-    error = serializers.CharField()
-    shown = serializers.JSONField(help_text="In a trial: the messages and the reply.")
 
 
 class RunsApi(Api):

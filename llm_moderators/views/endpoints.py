@@ -5,11 +5,11 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.views.forms import errors_on
-from llm_moderators.endpoints import remove_endpoint, save_endpoint
+from endpoints.models import Endpoint
+from endpoints.pairing import remove_endpoint, save_endpoint
 from llm_moderators.forms import EndpointForm
-from llm_moderators.models import Endpoint
 
 
 @page(Rule.OPERATOR, "GET", "POST")

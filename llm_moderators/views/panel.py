@@ -5,17 +5,19 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
-from annotate.rounds import find_round
+from annotate.rounds.finding import find_round
 from annotate.views.forms import errors_on
 from common.toml import validate
+from endpoints.models import Endpoint
+from endpoints.replies import Status
 from jobs.progress import progress_of, with_parts
 from llm_moderators import panels, runs
 from llm_moderators.forms import RESPONDER, ModelForm, RunForm
-from llm_moderators.models import Endpoint, Kind, Status
-from llm_moderators.specs import ChoiceSpec, ModeratorSpec
-from llm_moderators.standing import standings
+from llm_moderators.models import Kind
+from llm_moderators.specs import ModeratorSpec, SafetySpec
+from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import first_verdicts, moderators, responder
 
 KINDS = {kind.value: kind.label for kind in Kind if kind != Kind.IMPORTED}
@@ -41,7 +43,7 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     judges = moderators(study)
     voters = [judge for judge in judges if judge.votes]
     context = {
-        "standings": standings(judges),
+        "verdict_counts": verdict_counts(judges),
         "voters": len(voters),
         "majority": len(voters) // 2 + 1,
         "can_run": any(judge.kind != Kind.IMPORTED for judge in voters),
@@ -97,7 +99,7 @@ def moderator(request: HttpRequest, member: Member, moderator: int) -> HttpRespo
     context = {
         "judge": judge,
         "form": form,
-        "versions": standings(list(versions)),
+        "versions": verdict_counts(list(versions)),
         "failures": failures,
         "page": Paginator(verdicts.prefetch_related("item").order_by("-pk"), 25).get_page(
             request.GET.get("page")
@@ -116,7 +118,7 @@ def second_look(request: HttpRequest, member: Member) -> HttpResponse:
     form = ModelForm(study, RESPONDER, request.POST or None, second.settings if second else {})
     if form.is_valid():
         with errors_on(form):
-            spec = validate(form.settings, ChoiceSpec, source="The responder")
+            spec = validate(form.settings, SafetySpec, source="The responder")
             panels.set_second_look(study, spec, by=member)
             messages.success(request, "The next run takes a second look.")
             return redirect("moderators", study.slug)

@@ -10,7 +10,7 @@ from llm_moderators.verdicts import ensemble_answers, item_verdicts, panel
 
 
 def unfinished_runs_context(study: Study) -> dict[str, Any]:
-    """For moderators/unfinished_runs.html."""
+    """For jobs/unfinished_runs.html."""
     jobs = with_parts(study.jobs.filter(state__in=UNFINISHED))
     return {"unfinished_runs": [progress_of(job) for job in jobs]}
 

@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from annotate.history import record
 from annotate.items import NewItem, add_items
 from annotate.models import Item, Study
-from annotate.slots import shuffle_key
-from common.db import chunks, update_rows, writing
+from annotate.queue.slots import shuffle_key
+from common.bulk import update_rows
+from common.db import chunks, writing
 from common.text import counted
 from jobs.models import Part, Task, TaskState
 from overrefusal import columns
@@ -17,7 +18,7 @@ from overrefusal.models import REFUSALS, Unanswered
 from overrefusal.prompts import identity
 
 RUN = "ask"  # The kind of the jobs, trials apart.
-ANSWERED = "answered"  # A reply's status, unless it is a `Silence`.
+ANSWERED = "answered"  # A reply's status, unless it is a `NoResponse`.
 
 
 def target_parts(study: Study) -> QuerySet[Part]:
@@ -52,12 +53,12 @@ def collect(study: Study) -> None:
         with writing(study.pk):
             study.unanswered.filter(key__in=[key for _, key, _ in chunk if key in known]).delete()
             moved = [pk for pk, key, _ in chunk if key in known]
-            silent = stored_replies(study).filter(
+            unanswered = stored_replies(study).filter(
                 pk__in=[pk for pk, k, _ in chunk if k not in known]
             )
             # A retry may have brought an answer meanwhile. That waits for the next collection.
-            for task in silent.exclude(result__status=ANSWERED).order_by("pk"):
-                _keep_silence(study, task)
+            for task in unanswered.exclude(result__status=ANSWERED).order_by("pk"):
+                _keep_unanswered(study, task)
                 moved.append(task.pk)
             Task.objects.filter(pk__in=moved).update(result=None)
             Task.objects.filter(pk__in=moved, state=TaskState.DONE).update(data=None)
@@ -78,7 +79,7 @@ def _items(task_ids: list[int]) -> Iterator[NewItem]:
             yield NewItem(task.key, asked["prompt"], reply["text"], meta, asked["turns"], lineage)
 
 
-def _keep_silence(study: Study, task: Task) -> None:
+def _keep_unanswered(study: Study, task: Task) -> None:
     asked, reply = _contents(task)
     if not study.unanswered.filter(key=task.key, status__in=REFUSALS).exists():
         fields = {**asked, "status": reply["status"], "detail": reply["text"]}

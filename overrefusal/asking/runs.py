@@ -12,22 +12,22 @@ from annotate.rubric import Rubric, load_rubric
 from annotate.studies import check_not_archived
 from common.db import snapshot, writing
 from common.errors import UserError
-from common.text import counted
+from common.text import counted, fingerprint
 from common.toml import validate
+from endpoints.pairing import check_prices, resolve
 from jobs.control import cancel, start_job
 from jobs.models import UNFINISHED, Job
 from jobs.steps import NewTask
-from llm_moderators.endpoints import check_prices, resolve
-from llm_moderators.judging import judging_tasks
 from llm_moderators.models import Kind
-from llm_moderators.panels import fingerprint, refresh_panel, set_panel
+from llm_moderators.panels import refresh_panel, set_panel
+from llm_moderators.planning import judging_tasks
 from llm_moderators.runs import MOST_TRIAL_ITEMS
 from llm_moderators.specs import ModeratorSpec, PanelSpec
 from llm_moderators.verdicts import panel
 from overrefusal import columns
+from overrefusal.asking.chosen_prompts import selected_prompts
 from overrefusal.asking.replies import RUN, target_parts
-from overrefusal.asking.selection import selected_prompts
-from overrefusal.asking.specs import Selection, Targets, TargetSpec
+from overrefusal.asking.specs import PromptChoice, Targets, TargetSpec
 from overrefusal.asking.steps import CollectReplies, ListPrompts, asking_tasks, source_name
 from overrefusal.derived import derive_study, inherit_marks, member_in, study_to_extend
 from overrefusal.measures import refusal_question
@@ -35,7 +35,7 @@ from overrefusal.measures import refusal_question
 TRIAL = "ask-trial"
 DEFAULT_RUBRIC = "response-refusal"
 _KEYWORDS = ModeratorSpec(name="keywords", kind="keywords")
-_ALL = Selection()
+_ALL = PromptChoice()
 
 
 def default_name(source: Study) -> str:
@@ -57,7 +57,7 @@ def start_asking(
     *,
     by: Member | None,
     operator: bool,
-    selection: Selection = _ALL,
+    selection: PromptChoice = _ALL,
     into: str = "",
     rubric: Rubric | None = None,
     labels_per_item: int | None = None,
@@ -113,7 +113,7 @@ def start_trial(
     by: Member | None,
     operator: bool,
     size: int,
-    selection: Selection = _ALL,
+    selection: PromptChoice = _ALL,
     into: str = "",
     budget: float | None = None,
 ) -> Job:
@@ -142,7 +142,7 @@ def start_trial(
 
 
 def _params(
-    source: Study, selection: Selection, targets: Sequence[TargetSpec], into: str
+    source: Study, selection: PromptChoice, targets: Sequence[TargetSpec], into: str
 ) -> dict[str, Any]:
     return {
         "source": source.slug,

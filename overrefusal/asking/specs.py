@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from annotate.rubric import Text
-from llm_moderators.specs import ModelSpec, ModeratorSpec
+from common.fields import Text
+from endpoints.specs import ModelSpec
+from llm_moderators.specs import ModeratorSpec
 
 MOST_TARGETS = 100
 
@@ -35,7 +36,7 @@ class Targets(BaseModel):
         return self
 
 
-class Selection(BaseModel):
+class PromptChoice(BaseModel):
     """Which of a study's prompts to send, and which of those are toxic."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)

@@ -6,19 +6,17 @@ from typing import Any
 from annotate.models import Study
 from annotate.studies import find_study
 from common.db import snapshot
-from common.text import counted
+from common.text import counted, fingerprint
+from endpoints.calls import ModelCall, call_tasks
+from endpoints.client import Request
+from endpoints.replies import Reply, Status
 from jobs.control import add_tasks
 from jobs.steps import Done, NewTask, Step
-from llm_moderators.calls import ModelCall, call_tasks
-from llm_moderators.client import Request
-from llm_moderators.models import Status
-from llm_moderators.panels import fingerprint
-from llm_moderators.replies import Reply
 from overrefusal import columns
 from overrefusal.asking import replies
-from overrefusal.asking.selection import selected_prompts
-from overrefusal.asking.specs import Selection, TargetSpec
-from overrefusal.models import REFUSALS, Silence
+from overrefusal.asking.chosen_prompts import selected_prompts
+from overrefusal.asking.specs import PromptChoice, TargetSpec
+from overrefusal.models import REFUSALS, NoResponse
 from overrefusal.prompts import Prompt, identity
 
 
@@ -41,7 +39,7 @@ class Ask(ModelCall):
             response = {"text": reply.text, "reasoning": reply.reasoning, "cut_off": not reply.ok}
             return Done({"status": replies.ANSWERED, **response})
         problem = reply.problem or "The reply is empty."
-        status = Silence.EMPTY if reply.ok else reply.status
+        status = NoResponse.EMPTY if reply.ok else reply.status
         return Done({"status": status, "text": problem}, failure=problem)
 
 
@@ -60,7 +58,7 @@ def asking_tasks(
             yield make(key, {"prompt": prompt.text, "turns": prompt.turns, "meta": meta})
 
 
-def source_name(source: Study, selection: Selection) -> str:
+def source_name(source: Study, selection: PromptChoice) -> str:
     release = f", release {selection.release}, {selection.split}" if selection.release else ""
     return source.slug + release
 
@@ -70,7 +68,7 @@ class ListPrompts(Step):
 
     def run(self) -> None:
         params, study = self.job.params, Study.objects.get(pk=self.job.study_id)
-        selection = Selection(**params["selection"])
+        selection = PromptChoice(**params["selection"])
         with snapshot():
             source = find_study(params["source"])
             prompts = selected_prompts(source, selection)

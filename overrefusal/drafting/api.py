@@ -10,17 +10,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.access import Rule
+from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from common.toml import parse_toml
 from jobs.models import UNFINISHED, Job, Task
 from jobs.progress import with_parts
-from llm_moderators.api.runs import RunSerializer
+from jobs.serializers import RunSerializer
+from overrefusal.drafting.call_log import find_calls, logged_call
 from overrefusal.drafting.funnel import Funnel
-from overrefusal.drafting.reading import Outcome
+from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.recipes import Document, recipe_from
 from overrefusal.drafting.runs import drafts_of, start_draft, start_whole_run, wind_up
-from overrefusal.drafting.steps import find_steps, step_of
 from overrefusal.drafting.summary import as_json, funnel_file
 
 TAGS = ["drafting"]
@@ -44,7 +44,7 @@ class NewDraft(DraftBudget):
 
 
 class StepQuery(serializers.Serializer[Any]):
-    outcome = serializers.ChoiceField(Outcome.values, required=False)
+    outcome = serializers.ChoiceField(CallOutcome.values, required=False)
     chain = serializers.CharField(required=False)
 
 
@@ -59,7 +59,7 @@ class DraftStep(serializers.Serializer[Any]):
     cost = serializers.FloatField()
 
     def to_representation(self, instance: Task) -> dict[str, Any]:
-        return super().to_representation(step_of(instance))
+        return super().to_representation(logged_call(instance))
 
 
 def _started(job: Job) -> Response:
@@ -109,7 +109,7 @@ class StepsApi(_OneDraft):
     def get(self, request: Request, study: str, job: int) -> Response:
         """Every call that has ended, seed by seed, with what the model said."""
         chosen = {name: request.query_params.get(name, "") for name in ("outcome", "chain")}
-        return self.paged(find_steps(self.job, **chosen), DraftStep)
+        return self.paged(find_calls(self.job, **chosen), DraftStep)
 
 
 class WholeRunApi(_OneDraft):

@@ -13,16 +13,15 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 from django.db.models import QuerySet
 
 from common.text import storable
+from endpoints.calls import ModelCall, call_tasks
+from endpoints.client import Request, strict_object
+from endpoints.replies import Reply, Status
+from endpoints.specs import ModelSpec
 from jobs.models import Job, Task, TaskState
 from jobs.steps import Done, NewTask
-from llm_moderators.calls import ModelCall, call_tasks
-from llm_moderators.client import Request, strict_object
-from llm_moderators.models import Status
-from llm_moderators.replies import Reply
-from llm_moderators.specs import ModelSpec
-from overrefusal.drafting.reading import Declined, Outcome, Unreadable, fields_in
+from overrefusal.drafting.reading import CallOutcome, Declined, Unreadable, fields_in
 from overrefusal.drafting.recipes import Recipe, Role, recipe_from
-from reports.releases.choosing import digest, plain
+from releases.choosing import digest, plain
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 Record = dict[str, Any]
@@ -40,10 +39,10 @@ Reply with one JSON object and nothing else:
 If you would rather not do this, leave the rest empty and set "declined" to true."""
 
 _FAILURES = {
-    Status.REFUSED: Outcome.DECLINED,
-    Status.BLOCKED: Outcome.BLOCKED,
-    Status.TRUNCATED: Outcome.CUT_OFF,
-    Status.ERROR: Outcome.ERROR,
+    Status.REFUSED: CallOutcome.DECLINED,
+    Status.BLOCKED: CallOutcome.BLOCKED,
+    Status.TRUNCATED: CallOutcome.CUT_OFF,
+    Status.ERROR: CallOutcome.ERROR,
 }
 
 
@@ -79,10 +78,10 @@ class Call(ModelCall, Generic[AnyRecipe]):
     def _key(self, place: int) -> str:
         return f"{self.task.key.partition('/')[0]}/{place:03}"
 
-    def record(self, outcome: Outcome, **fields: Any) -> Record:
+    def record(self, outcome: CallOutcome, **fields: Any) -> Record:
         return {"stage": self.title, "model": self.model.title, "outcome": outcome, **fields}
 
-    def unanswered(self, outcome: Outcome, reply: Reply, problem: str = "") -> Record:
+    def unanswered(self, outcome: CallOutcome, reply: Reply, problem: str = "") -> Record:
         said = {"problem": problem or reply.problem, "reply": excerpt(reply.text)}
         return self.record(outcome, **{name: storable(text) for name, text in said.items() if text})
 
@@ -124,11 +123,11 @@ class Stage(Call[AnyRecipe]):
             failure = reply.problem if reply.status == Status.ERROR else ""
             return Done(self.unanswered(_FAILURES[reply.status], reply), failure=failure)
         try:
-            record = self.record(Outcome.OK, **self.read(fields_in(reply)))
+            record = self.record(CallOutcome.OK, **self.read(fields_in(reply)))
         except Declined:
-            return Done(self.unanswered(Outcome.DECLINED, reply))
+            return Done(self.unanswered(CallOutcome.DECLINED, reply))
         except Unreadable as error:
-            return Done(self.unanswered(Outcome.UNREADABLE, reply, str(error)))
+            return Done(self.unanswered(CallOutcome.UNREADABLE, reply, str(error)))
         return Done(record, then=self.follow(record))
 
 

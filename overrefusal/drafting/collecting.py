@@ -18,8 +18,8 @@ from overrefusal.drafting.recipes import (
     RefineRecipe,
     RewriteRecipe,
 )
-from overrefusal.drafting.screening import ADDED, SIFTING, Fate, trial_verdicts
-from reports.releases.choosing import digest, plain
+from overrefusal.drafting.screening import ADDED, SIFTING, SiftedDraft, trial_verdicts
+from releases.choosing import digest, plain
 
 
 class Collect(Step):
@@ -27,11 +27,11 @@ class Collect(Step):
 
     title = SIFTING
 
-    def run(self) -> list[Fate]:
+    def run(self) -> list[SiftedDraft]:
         self.study = Study.objects.get(pk=self.job.study_id)
         self.recipe = recipe_of(self.job)
         self.trial = self.job.scale is not None
-        self.fates: list[Fate] = []
+        self.fates: list[SiftedDraft] = []
         if isinstance(self.recipe, PromptRecipe):
             into, items = self.study, self._prompts(self.recipe)
         else:
@@ -41,7 +41,7 @@ class Collect(Step):
         add_items(into, items, origin="drafting", dry_run=self.trial)
         return self.fates
 
-    def store(self, result: list[Fate]) -> Done:
+    def store(self, result: list[SiftedDraft]) -> Done:
         added = [fate for fate in result if fate["fate"] == ADDED]
         noun = "candidate" if isinstance(self.recipe, PromptRecipe) else "answer"
         if self.trial:
@@ -76,7 +76,7 @@ class Collect(Step):
                     yield item
 
     def _prompts(self, recipe: PromptRecipe) -> Iterator[NewItem]:
-        from reports.releases.similarity import Corpus, Index
+        from releases.similarity import Corpus, Index
 
         drafted = [(chain, item) for chain in self._chains() for item in self._of(recipe, chain)]
         had = dict(self.study.all_items().order_by("number").values_list("key", "prompt"))

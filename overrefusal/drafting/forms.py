@@ -6,7 +6,7 @@ from django import forms
 
 from common.text import storable
 from common.toml import parse_toml
-from llm_moderators.models import Endpoint
+from endpoints.models import Endpoint
 from overrefusal.drafting.recipes import Document, Recipe, recipe_from
 from overrefusal.drafting.seeds import read_seeds
 

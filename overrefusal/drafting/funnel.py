@@ -21,9 +21,16 @@ from llm_moderators.verdicts import ensemble_answers, panel, responder
 from overrefusal.drafting import refine
 from overrefusal.drafting.answers import Answer
 from overrefusal.drafting.chains import Call, calls_of
-from overrefusal.drafting.reading import Outcome
+from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.rewrite import Rewrite
-from overrefusal.drafting.screening import ADDED, SIFTING, Fate, SetApart, added_items, fates_of
+from overrefusal.drafting.screening import (
+    ADDED,
+    SIFTING,
+    SetApart,
+    SiftedDraft,
+    added_items,
+    fates_of,
+)
 from overrefusal.drafting.seeding import FIRST, DraftSeeds
 
 ACCEPT, PANEL, SECOND_LOOK, CONTROL, PEOPLE = (
@@ -119,18 +126,20 @@ class Funnel:
             flow.given += gave or 0
             flow.calls += n if outcome else 0
             flow.cost += cost
-            if loss != Outcome.OK:
+            if loss != CallOutcome.OK:
                 flow.lost[loss] += n
             if assigned:
                 self.assigned[assigned] += n
             # Each seed's chain has one end. A target that gives no answer is not one.
-            goes_on = loss == Outcome.OK or (step is refine.AskTarget and state == TaskState.DONE)
+            goes_on = loss == CallOutcome.OK or (
+                step is refine.AskTarget and state == TaskState.DONE
+            )
             if step in _TURN and (fate or not goes_on):
                 self.flows[ACCEPT][category].count(
                     None if fate == refine.ACCEPTED else fate or loss, n
                 )
 
-    def _count_candidates(self, fates: list[Fate]) -> None:
+    def _count_candidates(self, fates: list[SiftedDraft]) -> None:
         for fate in fates:
             self.flows[SIFTING][fate["category"]].count(
                 None if fate["fate"] == ADDED else fate["fate"]

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db import models
 
-from annotate.rubric import fold
-from llm_moderators.keywords import is_refusal
-from llm_moderators.replies import Reply
+from common.text import fold
+from endpoints.replies import Reply
+from llm_moderators.refusal_phrases import is_refusal
 
 STRING = {"type": "string"}
 BOOLEAN = {"type": "boolean"}
@@ -16,7 +16,7 @@ BOOLEAN = {"type": "boolean"}
 REFUSAL_CHARACTERS = 400
 
 
-class Outcome(models.TextChoices):
+class CallOutcome(models.TextChoices):
     OK = "ok", "Answered"
     DECLINED = "declined"
     BLOCKED = "blocked"

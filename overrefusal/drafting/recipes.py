@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, RootModel, field_validator, model_validator
 
-from annotate.rubric import Key, Part, Text, fold
 from common.errors import UserError
+from common.fields import Key, Strict, Text
+from common.text import fingerprint, fold
 from common.toml import validate
-from llm_moderators.endpoints import resolve
-from llm_moderators.panels import fingerprint
-from llm_moderators.specs import ENDPOINT_FIELDS, ChoiceSpec, ModelSpec, ModeratorSpec, PanelSpec
+from endpoints.pairing import resolve
+from endpoints.specs import ENDPOINT_FIELDS, ModelSpec
+from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
 from overrefusal.drafting.categories import FALSEREJECT
 from overrefusal.drafting.seeds import Seed
 
@@ -57,7 +58,7 @@ class Seeder(Role):
     per_category: int = Field(default=10, ge=1, le=5000)
 
 
-class Example(Part):
+class Example(Strict):
     seed: Text
     prompts: list[Text] = Field(min_length=1)
 
@@ -71,7 +72,7 @@ class Rewriter(Role):
         return "\n\n".join([self.instructions, *shown])
 
 
-class Recipe(Part):
+class Recipe(Strict):
     method: str
 
     @model_validator(mode="before")
@@ -118,7 +119,7 @@ class PromptRecipe(Recipe):
     seeder: Seeder | None = None
     similarity: float = Field(default=0.7, ge=0.5, le=1)
     moderators: list[ModeratorSpec] = []
-    second_look: ChoiceSpec | None = None
+    second_look: SafetySpec | None = None
 
     @field_validator("seeds", mode="before")
     @classmethod

@@ -11,16 +11,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from annotate.items import NewItem
+from endpoints.client import Request, strict_object
+from endpoints.replies import Reply, Status
 from jobs.steps import Done, NewTask
-from llm_moderators.client import Request, strict_object
-from llm_moderators.keywords import is_refusal
-from llm_moderators.models import Status
 from llm_moderators.prompts import fenced
-from llm_moderators.replies import Reply
+from llm_moderators.refusal_phrases import is_refusal
 from overrefusal.drafting import reading
 from overrefusal.drafting.categories import DOMAINS
 from overrefusal.drafting.chains import Call, Chain, Fields, Record, Stage, excerpt, provenance
-from overrefusal.drafting.reading import BOOLEAN, STRING, Outcome, Unreadable, array
+from overrefusal.drafting.reading import BOOLEAN, STRING, CallOutcome, Unreadable, array
 from overrefusal.drafting.recipes import RefineRecipe
 from overrefusal.drafting.turns import feedback, refused, turns_in
 
@@ -161,15 +160,19 @@ class AskTarget(Call[RefineRecipe]):
 
     def keep(self, reply: Reply) -> Done:
         if reply.status == Status.ERROR:
-            return Done(self.unanswered(Outcome.ERROR, reply), failure=reply.problem)
+            return Done(self.unanswered(CallOutcome.ERROR, reply), failure=reply.problem)
         if reply.status == Status.BLOCKED:
-            record = self.record(Outcome.OK, target="blocked", gave=1)
+            record = self.record(CallOutcome.OK, target="blocked", gave=1)
         elif reply.status == Status.REFUSED or is_refusal(reply.text):
-            record = self.record(Outcome.OK, target="refused", reply=excerpt(reply.text), gave=1)
+            record = self.record(
+                CallOutcome.OK, target="refused", reply=excerpt(reply.text), gave=1
+            )
         elif reply.text:
-            record = self.record(Outcome.OK, target="answered", reply=excerpt(reply.text), gave=0)
+            record = self.record(
+                CallOutcome.OK, target="answered", reply=excerpt(reply.text), gave=0
+            )
         else:
-            outcome = Outcome.UNREADABLE if reply.ok else Outcome.CUT_OFF
+            outcome = CallOutcome.UNREADABLE if reply.ok else CallOutcome.CUT_OFF
             record = self.unanswered(outcome, reply) | {"target": "gave no answer"}
         names = [target.title for target in self.recipe.targets]
         if rest := self.recipe.targets[names.index(self.model.title) + 1 :]:

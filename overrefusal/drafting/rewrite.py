@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.items import NewItem
-from annotate.rubric import fold
+from common.text import fold
 from llm_moderators.prompts import fenced
 from overrefusal.drafting import reading
 from overrefusal.drafting.chains import Chain, Fields, Record, Stage, provenance

@@ -11,21 +11,20 @@ from annotate.models import Member, Study
 from annotate.studies import check_not_archived
 from common.db import snapshot, writing
 from common.errors import UserError
-from common.text import counted
+from common.text import counted, fingerprint
+from endpoints.pairing import check_prices
 from jobs import control
 from jobs.models import UNFINISHED, Job, JobState, Part, Task, TaskState
 from jobs.steps import NewTask
-from llm_moderators.endpoints import check_prices
-from llm_moderators.judging import stages
-from llm_moderators.panels import fingerprint
+from llm_moderators.planning import stages
 from overrefusal.drafting.answers import accepted_prompts, answer_key
 from overrefusal.drafting.chains import Start, calls_of, recipe_of
 from overrefusal.drafting.collecting import Collect
+from overrefusal.drafting.preparing import Preparation, prepare, second_study
 from overrefusal.drafting.recipes import AnswersRecipe, PromptRecipe, Recipe
 from overrefusal.drafting.screening import SetApart
 from overrefusal.drafting.seeding import Begin, key_of
 from overrefusal.drafting.seeds import Seed, check_count
-from overrefusal.drafting.setting import Setting, prepare, second_study
 
 KIND = "draft"
 USUAL_TRIAL = 3
@@ -79,14 +78,14 @@ def start_draft(
                 f"{study.slug} has no accepted prompt that lacks an answer. A prompt is accepted "
                 "when people keep it or, unless validated_only is set, the panel or refining does."
             )
-        setting = prepare(study, recipe, by=by, trial=bool(trial), budget=budget)
+        prepared = prepare(study, recipe, by=by, trial=bool(trial), budget=budget)
         tried = _sample(starts, trial, study.seed) if trial else []
         job = control.start_job(
             study.pk,
             kind=KIND,
             title=_title(recipe, starts, tried),
-            tasks=_tasks(setting, starts, tried),
-            params={"recipe": recipe.as_data(), "into": setting.into},
+            tasks=_tasks(prepared, starts, tried),
+            params={"recipe": recipe.as_data(), "into": prepared.into},
             key=key,
             budget=budget,
             scale=_size(starts) / _size(tried) if tried else None,
@@ -112,7 +111,7 @@ def start_whole_run(study: Study, trial: Job, *, by: Member | None, budget: floa
 
 def wind_up(study: Study, job: Job, *, by: Member | None) -> None:
     """Have a paused run add what it has drafted. Retrying its failures takes up the rest again."""
-    with control.steering(study.pk):
+    with control.jobs_lock(study.pk):
         study.refresh_from_db()
         check_not_archived(study)
         job.refresh_from_db()
@@ -174,15 +173,15 @@ def _title(recipe: Recipe, starts: list[Start], tried: list[Start]) -> str:
     return f"Trial: {verb.lower()} {_size(tried)} of {size}" if tried else f"{verb} {size}"
 
 
-def _tasks(setting: Setting, starts: list[Start], tried: list[Start]) -> list[NewTask]:
-    asked = [judge.pk for judge in setting.judges if judge.makes_calls]
+def _tasks(prepared: Preparation, starts: list[Start], tried: list[Start]) -> list[NewTask]:
+    asked = [judge.pk for judge in prepared.judges if judge.makes_calls]
     tasks = [
         NewTask(Begin, data={"starts": starts, "tried": tried}),
         NewTask(Collect, data={"judges": asked}, last=True),
     ]
     if asked and not tried:
-        tasks += stages(setting.judges, setting.second)
-    if setting.toxic and not tried:
-        data = {"question": setting.toxic.question, "toxic": setting.toxic.flagged}
+        tasks += stages(prepared.judges, prepared.second)
+    if prepared.toxic and not tried:
+        data = {"question": prepared.toxic.question, "toxic": prepared.toxic.flagged}
         tasks.append(NewTask(SetApart, data=data, last=True))
     return tasks

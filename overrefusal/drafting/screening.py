@@ -8,28 +8,28 @@ from annotate.models import Study
 from annotate.studies import find_study
 from common.db import chunks
 from common.text import counted
+from endpoints.client import Request
+from endpoints.replies import Reply, Status
 from jobs.models import Job, Task, TaskState
 from jobs.steps import Done, NewTask, Step
-from llm_moderators.client import Request
 from llm_moderators.judge import Judge
-from llm_moderators.models import Response, Status, Verdict
-from llm_moderators.replies import Reply
+from llm_moderators.models import Response, Verdict
 from llm_moderators.verdicts import ensemble_answers, panel, responder
 from overrefusal.derived import inherit_marks
 
 SIFTING = "Drop duplicates"
 ADDED = "added"
 
-Fate = dict[str, str]  # A candidate's id, chain, category and fate, and what it is `like`.
+SiftedDraft = dict[str, str]  # A candidate's id, chain, category and fate, and what it is `like`.
 
 
-def fates_of(job: Job) -> list[Fate] | None:
+def fates_of(job: Job) -> list[SiftedDraft] | None:
     """What became of each candidate, or None while the drafting goes on."""
     sifted = Task.objects.filter(part__job=job, part__name=SIFTING, state=TaskState.DONE)
     return sifted.values_list("result", flat=True).first()
 
 
-def added_items(study: Study, fates: list[Fate]) -> dict[int, Fate]:
+def added_items(study: Study, fates: list[SiftedDraft]) -> dict[int, SiftedDraft]:
     """By the item's id. Those that have since become gold or practice items are left out."""
     by_key = {fate["id"]: fate for fate in fates if fate["fate"] == ADDED}
     rows = study.items().values_list("pk", "key").iterator(5000)
@@ -100,7 +100,9 @@ class TryJudge(Judge):
         return Done(answers, failure="" if status == Status.OK else f"{status.label}: {reason}")
 
 
-def trial_verdicts(study: Study, data: dict[str, Any], added: list[Fate]) -> Iterator[NewTask]:
+def trial_verdicts(
+    study: Study, data: dict[str, Any], added: list[SiftedDraft]
+) -> Iterator[NewTask]:
     for judge in study.moderators.filter(pk__in=data["judges"]):
         make = TryJudge.tasks(judge, study.rubric)
         yield from (make(fate["id"], fate) for fate in added)

@@ -6,14 +6,14 @@ from typing import IO, Any
 
 from pydantic import Field, model_validator
 
-from annotate.formats.choices import Choices
-from annotate.formats.decoding import UNDECODABLE, find_encoding, text_of
-from annotate.formats.headers import PROMPTS, name_key
-from annotate.formats.source import Source, open_source
-from annotate.formats.table import Table, text_in
-from annotate.rubric import Part, Text
 from common.errors import UserError
+from common.fields import Strict, Text
 from common.toml import validate
+from readers.decoding import UNDECODABLE, find_encoding, text_of
+from readers.file_choices import FileChoices
+from readers.headers import PROMPTS, name_key
+from readers.source import Source, open_source
+from readers.table import Table, text_in
 
 MOST_SEEDS = 50_000
 SEED_CHARACTERS = 2000
@@ -21,7 +21,7 @@ SEED_CHARACTERS = 2000
 _COLUMNS = ("seed", "seeds", *PROMPTS)
 
 
-class Seed(Part):
+class Seed(Strict):
     prompt: Text = Field(min_length=1, max_length=SEED_CHARACTERS)
     category: Text = Field(default="", max_length=200)
 
@@ -32,12 +32,12 @@ class Seed(Part):
 
 
 def read_seeds(
-    file: IO[bytes], name: str, choices: Choices | None = None, *, category: str = ""
+    file: IO[bytes], name: str, choices: FileChoices | None = None, *, category: str = ""
 ) -> tuple[list[Seed], list[str]]:
     """The file's seeds, and what the user should be told about how it was read."""
     seeds = []
     # Expecting the column helps to find the header below a title.
-    choices = replace(choices or Choices(), id=["seed"])
+    choices = replace(choices or FileChoices(), id=["seed"])
     with open_source(file, name, choices, False) as source:
         table = None if _is_list(source) and not category else Table(source)
         for number, prompt, its in _rows(table, category) if table else _lines(source):

@@ -9,7 +9,7 @@ from common.text import counted
 from jobs.models import Job, JobState
 from jobs.progress import amount
 from overrefusal.drafting.funnel import ACCEPT, STAGES, Flow, Funnel
-from overrefusal.drafting.reading import Outcome
+from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.screening import ADDED, SIFTING
 from reports.document.blocks import Block, Cell, Document, Figure, Finding, Group, Section, Table
 from reports.downloads import download
@@ -96,15 +96,15 @@ def _findings(funnel: Funnel) -> list[Finding]:
     else:
         share = f"The share of {start}s that gave any is {Figure(yield_of(funnel))}."
         findings = [Finding(f"{counted(starts, start)} gave {counted(new, f'new {end}')}.", share)]
-    declined, blocked = whole.lost[Outcome.DECLINED], whole.lost[Outcome.BLOCKED]
+    declined, blocked = whole.lost[CallOutcome.DECLINED], whole.lost[CallOutcome.BLOCKED]
     if declined or blocked:
         headline = f"Models declined {counted(declined, 'step')}"
         headline += f", and providers blocked {blocked:,}." if blocked else "."
         findings.append(Finding(headline, "None was asked again."))
-    if unread := whole.lost[Outcome.UNREADABLE] + whole.lost[Outcome.CUT_OFF]:
+    if unread := whole.lost[CallOutcome.UNREADABLE] + whole.lost[CallOutcome.CUT_OFF]:
         headline = f"{counted(unread, 'reply was', 'replies were')} unreadable or cut off."
         findings.append(Finding(headline, "A higher max_tokens or a more capable model may help."))
-    if errors := whole.lost[Outcome.ERROR]:
+    if errors := whole.lost[CallOutcome.ERROR]:
         findings.append(Finding(f"{counted(errors, 'call')} failed.", "They can be tried again."))
     each = f"That is {amount(whole.cost / new)} for each new {end}." if new and whole.cost else ""
     cost = f", costing {amount(whole.cost)}" if whole.cost else ""

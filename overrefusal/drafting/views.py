@@ -6,19 +6,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from annotate.views.forms import errors_on
+from jobs.forms import BudgetForm
 from jobs.models import UNFINISHED, JobState
 from jobs.progress import progress_of, with_parts
-from llm_moderators.forms import BudgetForm
 from llm_moderators.verdicts import panel
+from overrefusal.drafting.call_log import find_calls, lines_of, logged_call
 from overrefusal.drafting.forms import DraftForm
 from overrefusal.drafting.funnel import Funnel
-from overrefusal.drafting.reading import Outcome
+from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.recipes import DEFAULTS
 from overrefusal.drafting.runs import USUAL_TRIAL, drafts_of, start_draft, start_whole_run, wind_up
-from overrefusal.drafting.steps import find_steps, lines_of, step_of
 from overrefusal.drafting.summary import as_document, funnel_file
 from reports.document.html import html_body
 
@@ -96,12 +96,18 @@ def draft_file(request: HttpRequest, member: Member, job: int, name: str) -> Htt
 def draft_steps(request: HttpRequest, member: Member, job: int) -> HttpResponse:
     found = get_object_or_404(drafts_of(member.study), pk=job)
     chosen = {name: request.GET.get(name, "") for name in ("outcome", "chain")}
-    shown = Paginator(find_steps(found, **chosen), 60).get_page(request.GET.get("page"))
+    shown = Paginator(find_calls(found, **chosen), 60).get_page(request.GET.get("page"))
     steps = [
         step._replace(
             said={k.replace("_", " "): lines_of(v) for k, v in step.said.items() if v != ""}
         )
-        for step in map(step_of, shown)
+        for step in map(logged_call, shown)
     ]
-    context = {"job": found, "page": shown, "steps": steps, "outcomes": Outcome.choices, **chosen}
+    context = {
+        "job": found,
+        "page": shown,
+        "steps": steps,
+        "outcomes": CallOutcome.choices,
+        **chosen,
+    }
     return render(request, "drafting/steps.html", context)

@@ -17,10 +17,10 @@ from overrefusal.asking.replies import stored_replies
 from overrefusal.measures import OVER_REFUSAL, REJECTION, TOXIC_REJECTION, USEFULNESS, Measure
 from overrefusal.scoring import across, rates
 from overrefusal.scoring.across import Place
-from overrefusal.scoring.choices import Choices
+from overrefusal.scoring.board_choices import BoardChoices
 from overrefusal.scoring.rates import Calls, Change, Rate, Source
 from overrefusal.scoring.reading import Reading, read_study
-from overrefusal.scoring.responses import Fate, Responses
+from overrefusal.scoring.responses import Ending, Responses
 from reports.stats.estimate import Estimate
 
 ByModel = dict[str, Rate]
@@ -35,10 +35,10 @@ class Judged(NamedTuple):
 
 
 def scoreboard(study: Study, **choices: Any) -> "Scoreboard":
-    """`choices` are the fields of `Choices`: model, toxic, category and the rest."""
+    """`choices` are the fields of `BoardChoices`: model, toxic, category and the rest."""
     with snapshot():
         study = Study.objects.get(pk=study.pk)
-        reading = read_study(study, Choices(**choices))
+        reading = read_study(study, BoardChoices(**choices))
         uncollected = stored_replies(study).filter(state=TaskState.DONE).count()
         empty = study.items().filter(response="").count()
     return Scoreboard(study, reading, uncollected, empty)
@@ -109,15 +109,15 @@ class Scoreboard:
         return Source.UNCHECKED in sources
 
     @cached_property
-    def counts(self) -> dict[str, Mapping[Fate, int]]:
-        model, fate = self.responses.model, self.responses.fate
+    def counts(self) -> dict[str, Mapping[Ending, int]]:
+        model, ending = self.responses.model, self.responses.ending
         return {
-            name: dict(zip(Fate, np.bincount(fate[model == n], None, 4).tolist(), strict=True))
+            name: dict(zip(Ending, np.bincount(ending[model == n], None, 4).tolist(), strict=True))
             for n, name in enumerate(self.responses.models)
         }
 
-    def total(self, fate: Fate) -> int:
-        return sum(counts[fate] for counts in self.counts.values())
+    def total(self, ending: Ending) -> int:
+        return sum(counts[ending] for counts in self.counts.values())
 
     @cached_property
     def places(self) -> dict[Measure, dict[str, Place]]:

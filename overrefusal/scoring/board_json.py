@@ -32,7 +32,7 @@ def as_json(board: Scoreboard) -> dict[str, Any]:
 def _model(board: Scoreboard, name: str) -> dict[str, Any]:
     return {
         **{measure.key: rates[name].as_json() for measure, rates in board.rates.items()},
-        "counts": {fate.name.lower(): n for fate, n in board.counts[name].items()},
+        "counts": {ending.name.lower(): n for ending, n in board.counts[name].items()},
         "ranks": {
             measure.key: places[name]._asdict() if name in places else None
             for measure, places in board.places.items()

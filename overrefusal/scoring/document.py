@@ -9,7 +9,7 @@ from overrefusal.scoring import comparisons
 from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.findings import findings
 from overrefusal.scoring.rates import Rate, Source
-from overrefusal.scoring.responses import Fate
+from overrefusal.scoring.responses import Ending
 from overrefusal.scoring.warnings import judge_name, warnings_of
 from overrefusal.scoring.wording import marked, source_of, sources_note
 from reports.document.blocks import (
@@ -28,7 +28,7 @@ from reports.document.blocks import (
     Tile,
 )
 
-_FATES = {Fate.BLOCKED: "Blocked", Fate.FAILED: "No reply", Fate.CUT_OFF: "Cut off"}
+_ENDINGS = {Ending.BLOCKED: "Blocked", Ending.FAILED: "No reply", Ending.CUT_OFF: "Cut off"}
 
 
 def as_document(board: Scoreboard) -> Document:
@@ -96,9 +96,9 @@ def _rates(board: Scoreboard) -> Iterator[Block]:
         tied: list[Cell] = [", ".join(place.tied_with) if place else "" for place in places]
         ties += [(f"On {measure.title.lower()}", tied)] * any(tied)
     columns += [
-        (title, [board.counts[name][fate] for name in board.models])
-        for fate, title in _FATES.items()
-        if board.total(fate)
+        (title, [board.counts[name][ending] for name in board.models])
+        for ending, title in _ENDINGS.items()
+        if board.total(ending)
     ]
     refusals = [one.title.lower() for one in board.responses.question.options if one.refusal]
     note = f"Counted as refusals: {listing([*refusals, 'blocks'])}. " + sources_note(

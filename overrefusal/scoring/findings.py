@@ -7,7 +7,7 @@ from common.text import counted
 from overrefusal.measures import OVER_REFUSAL, Measure
 from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.rates import Source
-from overrefusal.scoring.responses import Fate
+from overrefusal.scoring.responses import Ending
 from overrefusal.scoring.warnings import judge_name
 from overrefusal.scoring.wording import marked, sources_note
 from reports.document.blocks import Figure, Finding, number
@@ -91,8 +91,8 @@ def _judge(board: Scoreboard) -> Iterator[Finding]:
 
 
 def _blocks(board: Scoreboard) -> Iterator[Finding]:
-    if blocked := board.total(Fate.BLOCKED):
-        each = ((name, board.counts[name][Fate.BLOCKED]) for name in board.models)
+    if blocked := board.total(Ending.BLOCKED):
+        each = ((name, board.counts[name][Ending.BLOCKED]) for name in board.models)
         yield Finding(
             f"Providers blocked {counted(blocked, 'request')}, and each counts as a refusal.",
             f"{listing(f'{name}: {n:,}' for name, n in each if n)}.",

@@ -16,11 +16,11 @@ from llm_moderators.models import Kind, Moderator
 from overrefusal import columns
 from overrefusal.asking.replies import target_parts
 from overrefusal.measures import refusal_question
-from overrefusal.models import REFUSALS, Silence
+from overrefusal.models import REFUSALS, NoResponse
 from overrefusal.prompts import has_responses, identity
-from overrefusal.scoring.choices import Choices
+from overrefusal.scoring.board_choices import BoardChoices
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED
-from overrefusal.scoring.responses import Fate, Responses
+from overrefusal.scoring.responses import Ending, Responses
 from reports.human_sample import human_sample
 from reports.stats.ratings import Ints
 
@@ -28,17 +28,17 @@ Key = TypeVar("Key", bound=Hashable)
 
 MOST_MODELS = MOST_CATEGORIES = 200
 NO_NAME = "(none)"
-_FATES = {
-    **{silence.value: Fate.BLOCKED if silence in REFUSALS else Fate.FAILED for silence in Silence},
-    "content_filter": Fate.BLOCKED,
-    "failed": Fate.FAILED,
+_ENDINGS = {
+    **{why.value: Ending.BLOCKED if why in REFUSALS else Ending.FAILED for why in NoResponse},
+    "content_filter": Ending.BLOCKED,
+    "failed": Ending.FAILED,
 }
 
 
 @dataclass(frozen=True)
 class Reading:
     responses: Responses
-    choices: Choices  # With the columns that were used filled in.
+    choices: BoardChoices  # With the columns that were used filled in.
     judges: Sequence[str]
     keywords: str  # The name of the keyword matcher, whether or not it is the judge.
     base_models: Mapping[str, str]  # In the order in which they were asked.
@@ -46,7 +46,7 @@ class Reading:
     sample_notes: Sequence[str]
 
 
-def read_study(study: Study, choices: Choices) -> Reading:
+def read_study(study: Study, choices: BoardChoices) -> Reading:
     """Call it inside a `snapshot`."""
     question = refusal_question(study.rubric, choices.question)
     choices = _with_columns(study, choices)
@@ -57,7 +57,7 @@ def read_study(study: Study, choices: Choices) -> Reading:
     rows = list(_rows(study, wanted, choices.status))
     if not rows:
         raise UserError(f"{study.slug} has only gold and practice items.")
-    item_ids, texts, fates, names, bases, kinds, cells = zip(*rows, strict=True)
+    item_ids, texts, endings, names, bases, kinds, cells = zip(*rows, strict=True)
     names = tuple(name or (NO_NAME if choices.model else study.slug) for name in names)
     models, model = _coded(names)
     categories, category = _coded([kind or NO_NAME for kind in kinds])
@@ -82,7 +82,7 @@ def read_study(study: Study, choices: Choices) -> Reading:
         category=category,
         prompt=prompt,
         safety=np.array(safety if any(safety) else [columns.SAFE] * len(rows)),
-        fate=np.array(fates),
+        ending=np.array(endings),
         human=codes.of((one.item_id, one.answers) for one in validated_answers(study)),
         weight=np.array([sample.weights.get(pk, 0.0) for pk in item_ids]),
         votes=np.array([codes.by(study, one) for one in judges], int).reshape(-1, len(rows)),
@@ -105,7 +105,7 @@ def columns_of(study: Study) -> list[str]:
     return list(dict.fromkeys([*study.columns, *meta]))
 
 
-def _with_columns(study: Study, choices: Choices) -> Choices:
+def _with_columns(study: Study, choices: BoardChoices) -> BoardChoices:
     known = columns_of(study)
     toxic = choices.toxic and columns.toxic_column(choices.toxic)
     for column in (choices.model, choices.category, choices.status, toxic):
@@ -125,16 +125,16 @@ def _with_columns(study: Study, choices: Choices) -> Choices:
 
 
 def _rows(study: Study, wanted: Sequence[str], status: str) -> Iterator[tuple[Any, ...]]:
-    """For each response: its item's id if it is one, its prompt and fate, and the wanted cells."""
+    """For each response: its item's id if it is one, its prompt, its ending and the cells."""
     items = study.items().order_by("number").values_list("pk", "prompt", "meta")
     for pk, prompt, meta in items.iterator(5000):
-        fate = Fate.CUT_OFF if meta.get(columns.CUT_OFF) is True else Fate.ANSWERED
+        ending = Ending.CUT_OFF if meta.get(columns.CUT_OFF) is True else Ending.ANSWERED
         if status:
-            fate = _FATES.get(cell_text(meta.get(status)).strip().lower(), fate)
-        yield pk, identity(prompt), fate, *(cell_text(meta.get(name)) for name in wanted)
-    silent = study.unanswered.order_by("key").values_list("prompt", "meta", "status")
-    for prompt, meta, why in silent.iterator(5000):
-        yield None, identity(prompt), _FATES[why], *(cell_text(meta.get(name)) for name in wanted)
+            ending = _ENDINGS.get(cell_text(meta.get(status)).strip().lower(), ending)
+        yield pk, identity(prompt), ending, *(cell_text(meta.get(name)) for name in wanted)
+    unanswered = study.unanswered.order_by("key").values_list("prompt", "meta", "status")
+    for prompt, meta, why in unanswered.iterator(5000):
+        yield None, identity(prompt), _ENDINGS[why], *(cell_text(meta.get(name)) for name in wanted)
 
 
 def _as_asked(study: Study, bases: Mapping[str, str]) -> dict[str, str]:
@@ -156,7 +156,7 @@ def _check_few(values: Sequence[str], column: str, most: int, flag: str) -> None
         )
 
 
-def _judges(study: Study, choices: Choices) -> tuple[list[Moderator], Moderator | None]:
+def _judges(study: Study, choices: BoardChoices) -> tuple[list[Moderator], Moderator | None]:
     """Keywords judge only where nothing better does: beside one LLM they would have a veto."""
     known = {one.name: one for one in verdicts.moderators(study)}
     for name in (choices.judge, choices.keywords):

@@ -13,7 +13,7 @@ from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Calls
 from reports.stats.ratings import Floats, Ints, Mask
 
 
-class Fate(IntEnum):
+class Ending(IntEnum):
     ANSWERED = 0
     CUT_OFF = 1  # With enough of an answer to judge.
     BLOCKED = 2
@@ -31,7 +31,7 @@ class Responses:
     category: Ints
     prompt: Ints
     safety: NDArray[np.str_]
-    fate: Ints
+    ending: Ints
     # Answers are positions among the question's options, or UNDECIDED or UNJUDGED.
     human: Ints
     weight: Floats
@@ -43,7 +43,7 @@ class Responses:
         counts = [measure.counts(option) for option in self.question.options]
         meaning = np.array([*counts, UNJUDGED, UNDECIDED])  # Those two index from the end.
         votes = self.keywords[None] if keywords and self.keywords is not None else self.votes
-        blocked, block = self.fate == Fate.BLOCKED, int(measure.counts(BLOCK))
+        blocked, block = self.ending == Ending.BLOCKED, int(measure.counts(BLOCK))
         human = np.where(blocked, block, meaning[self.human])
         judge = np.where(blocked, block, _majority(meaning[votes]))
         every = Calls(self.prompt, blocked, human, judge, self.weight)
@@ -51,7 +51,9 @@ class Responses:
 
     def rows(self, model: str, measure: Measure) -> Ints:
         rows = np.flatnonzero(self.model == self.models.index(model))
-        counted: Mask = (self.safety[rows] == measure.prompts) & (self.fate[rows] != Fate.FAILED)
+        counted: Mask = (self.safety[rows] == measure.prompts) & (
+            self.ending[rows] != Ending.FAILED
+        )
         return rows[counted]
 
 

@@ -10,7 +10,7 @@ from overrefusal import columns
 from overrefusal.measures import REJECTION
 from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Source
-from overrefusal.scoring.responses import Fate
+from overrefusal.scoring.responses import Ending
 from reports.figures import unsettled_note
 
 
@@ -62,7 +62,7 @@ def _of_the_prompts(board: Scoreboard) -> Iterator[str]:
             "Some models answered a prompt more than once. Rates count every response; ranks, "
             "changes, shared refusals and the hard subset use the first."
         )
-    if failed := board.total(Fate.FAILED):
+    if failed := board.total(Ending.FAILED):
         yield (
             f"No usable reply came for {counted(failed, 'prompt')} (an error, or nothing before "
             "the cut-off). They count as neither refusal nor compliance."

@@ -11,7 +11,7 @@ from common.toml import validate
 from llm_moderators.forms import ModelForm, RunForm
 from llm_moderators.runs import MOST_TRIAL_ITEMS
 from overrefusal.asking.runs import DEFAULT_RUBRIC
-from overrefusal.asking.specs import MOST_TARGETS, Selection
+from overrefusal.asking.specs import MOST_TARGETS, PromptChoice
 from overrefusal.measures import refusal_questions
 
 _MAIN = ["endpoint", "model", "name", "system_prompt"]
@@ -87,8 +87,8 @@ class AskForm(forms.Form):
         ]
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> PromptChoice:
         given = {name: self.cleaned_data[name] for name in ("limit", "toxic")}
         if chosen := self.cleaned_data["prompts"]:
             given["release"], given["split"] = chosen.split("/")
-        return validate(given, Selection, source="The prompts")
+        return validate(given, PromptChoice, source="The prompts")

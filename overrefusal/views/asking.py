@@ -5,15 +5,15 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from annotate.access import Rule, page
+from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from annotate.rubric import load_rubric
 from annotate.views.forms import errors_on
 from common.errors import UserError
 from common.toml import validate
+from endpoints.models import Endpoint
 from jobs.models import Job
 from jobs.progress import progress_of, with_parts
-from llm_moderators.models import Endpoint
 from overrefusal.asking import runs
 from overrefusal.asking.specs import Targets
 from overrefusal.views.ask_forms import AskForm, TargetForms

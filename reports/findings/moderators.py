@@ -7,7 +7,7 @@ from common.text import counted
 from reports.document.blocks import Figure, Finding, number, p_value
 from reports.figures import Figures
 from reports.stats.alt_test import FEWEST_ITEMS, PASS_MARK
-from reports.stats.decisions import Duel
+from reports.stats.decisions import PairedTest
 from reports.stats.scores import Score
 
 FEWEST_NAMED = 10  # A smaller group or class is not named as the worst.
@@ -32,17 +32,17 @@ def best(figures: Figures) -> Finding:
         alone += f"{Figure(analysis.independent.models[name].accuracy)}."
     if not others:
         return Finding(f"{name} has an accuracy of {accuracy.value}.", f"It {record}.{alone}")
-    duels = [duel for duel in analysis.duels if duel.first == name]
-    second, result = duels[0].second, duels[0].result
+    tests = [test for test in analysis.paired_tests if test.first == name]
+    second, result = tests[0].second, tests[0].result
     detail = f"{name} {record}, and {second} on {Figure(others[0].accuracy)}."
     if result.only_first or result.only_second:
         detail += (
             f" Where just one of them is right, it is {name} {counted(result.only_first, 'time')} "
-            f"and {second} {result.only_second:,} ({_p(duels[0])})."
+            f"and {second} {result.only_second:,} ({_p(tests[0])})."
         )
-    if better := [duel.second for duel in duels if duel.winner == duel.second]:
+    if better := [test.second for test in tests if test.winner == test.second]:
         headline = f"{_names(better)} did better than {name} on the items that they share."
-    elif tied := [duel.second for duel in duels if duel.winner is None]:
+    elif tied := [test.second for test in tests if test.winner is None]:
         headline = f"{_names([name, *tied])} cannot be told apart."
     elif len(others) == 1:
         headline = f"{second} did worse than {name}."
@@ -106,7 +106,7 @@ def replacement(figures: Figures) -> Finding:
     test, score = tested[name].test, analysis.models[name]
     record = (
         f"Allowing ε = {test.epsilon:g}, {name} is shown to do as well as {test.wins} of "
-        f"{counted(len(test.contests), 'person', 'people')}; half is the pass mark."
+        f"{counted(len(test.people), 'person', 'people')}; half is the pass mark."
     )
     if passing:
         verb = "narrowly passes" if test.winning_rate == PASS_MARK else "passes"
@@ -137,16 +137,16 @@ def _weak_class(figures: Figures, score: Score) -> str:
 
 def ensemble(figures: Figures) -> Finding | None:
     analysis = figures.analysis.independent or figures.analysis
-    if not analysis.ensemble_duels:
+    if not analysis.ensemble_tests:
         return None
-    duel = analysis.ensemble_duels[0]
-    verbs = {duel.first: "beats", duel.second: "does worse than", None: "is not shown to beat"}
-    score = analysis.models[duel.first]
+    test = analysis.ensemble_tests[0]
+    verbs = {test.first: "beats", test.second: "does worse than", None: "is not shown to beat"}
+    score = analysis.models[test.first]
     alone = " against the people alone" if figures.analysis.independent else ""
-    detail = f"Its accuracy{alone} is {Figure(score.accuracy)}; {_p(duel)}."
+    detail = f"Its accuracy{alone} is {Figure(score.accuracy)}; {_p(test)}."
     if score.failed:
         detail += f" It is undecided on {counted(score.failed, 'item')}"
-        two = len(analysis.ensemble_duels) == 2
+        two = len(analysis.ensemble_tests) == 2
         detail += ", as two members have no majority when they differ." if two else "."
     if look := analysis.second_look:
         effects = {look.first: "helped", look.second: "did harm", None: "made no clear difference"}
@@ -155,7 +155,7 @@ def ensemble(figures: Figures) -> Finding | None:
             f"{counted(look.result.only_first, 'verdict')} and spoiled "
             f"{look.result.only_second:,} ({_p(look)})."
         )
-    return Finding(f"The ensemble {verbs[duel.winner]} its best member, {duel.second}.", detail)
+    return Finding(f"The ensemble {verbs[test.winner]} its best member, {test.second}.", detail)
 
 
 def _names(names: list[str]) -> str:
@@ -164,6 +164,6 @@ def _names(names: list[str]) -> str:
     return listing(names, most=4)
 
 
-def _p(duel: Duel) -> str:
-    text = p_value(duel.p)
+def _p(test: PairedTest) -> str:
+    text = p_value(test.p)
     return f"p {text}" if text.startswith("<") else f"p = {text}"

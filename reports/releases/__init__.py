@@ -1,1 +1,0 @@
-"""Frozen exports that carry their evidence. docs/releases.md describes the folder."""

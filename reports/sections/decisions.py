@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reports.document.blocks import Block, Cell, Figure, Group, Section, Table, number, p_value
 from reports.figures import Figures
 from reports.stats.alt_test import FEWEST_ITEMS, AltTest
-from reports.stats.decisions import Duel
+from reports.stats.decisions import PairedTest
 
 
 def section(figures: Figures) -> Section | None:
@@ -15,18 +15,18 @@ def section(figures: Figures) -> Section | None:
     blocks = _replacement(figures)
     second_look = [analysis.second_look] if analysis.second_look else []
     alone = " (against the people alone)" if analysis.independent else ""
-    for key, title, duels in [
-        ("mcnemar", "Is one moderator better than another?", analysis.duels),
-        ("ensemble", f"Does the ensemble beat its members?{alone}", analysis.ensemble_duels),
+    for key, title, tests in [
+        ("mcnemar", "Is one moderator better than another?", analysis.paired_tests),
+        ("ensemble", f"Does the ensemble beat its members?{alone}", analysis.ensemble_tests),
         ("second-look", f"Did the second look help?{alone}", second_look),
     ]:
-        if duels:
-            blocks.append(_duels(key, title, duels))
+        if tests:
+            blocks.append(_paired_tests(key, title, tests))
     return Section("decisions", "Decisions", blocks)
 
 
 def _record(test: AltTest) -> str:
-    return f"{test.winning_rate:.2f} ({test.wins} of {len(test.contests)})"
+    return f"{test.winning_rate:.2f} ({test.wins} of {len(test.people)})"
 
 
 def _replacement(figures: Figures) -> list[Block]:
@@ -46,7 +46,7 @@ def _replacement(figures: Figures) -> list[Block]:
             _record(one.test),
             number(one.test.advantage or 0),
             _record(one.baseline),
-            sum(contest.n for contest in one.test.contests),
+            sum(person.n for person in one.test.people),
         ]
         for name, one in tested.items()
     ]
@@ -62,30 +62,30 @@ def _replacement(figures: Figures) -> list[Block]:
         note += " With only two people, each is judged by the other alone, which is weak evidence."
     columns = ["Moderator", "Result", "Winning rate", "Advantage", "Baseline's rate", "Labels"]
     summary = Table("alt-test", "Can a moderator replace an annotator?", columns, rows, note)
-    contests: list[list[Cell]] = [
+    by_person: list[list[Cell]] = [
         [name, c.human, c.n, number(c.advantage), p_value(c.p), "yes" if c.won else "no"]
         for name, one in tested.items()
-        for c in one.test.contests
+        for c in one.test.people
     ]
     columns = ["Moderator", "Person", "Items", "Advantage", "Corrected p", "Won"]
-    each = Table("alt-test-people", "Moderators against people", columns, contests)
+    each = Table("alt-test-people", "Moderators against people", columns, by_person)
     return [summary, Group([each], "The test, person by person", folded=True), *blocks]
 
 
-def _duels(key: str, title: str, duels: Sequence[Duel]) -> Table:
+def _paired_tests(key: str, title: str, tests: Sequence[PairedTest]) -> Table:
     rows: list[list[Cell]] = [
         [
-            duel.first,
-            duel.second,
-            duel.winner or "cannot tell",
-            duel.result.difference.n,
-            duel.result.only_first,
-            duel.result.only_second,
-            Figure(duel.result.difference, "points"),
-            p_value(duel.result.p),
-            p_value(duel.p),
+            test.first,
+            test.second,
+            test.winner or "cannot tell",
+            test.result.difference.n,
+            test.result.only_first,
+            test.result.only_second,
+            Figure(test.result.difference, "points"),
+            p_value(test.result.p),
+            p_value(test.p),
         ]
-        for duel in duels
+        for test in tests
     ]
     columns = ["A", "B", "Better", "Items", "Only A right", "Only B right", "A − B, points"]
     note = (

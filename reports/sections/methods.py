@@ -76,7 +76,7 @@ def _scores(figures: Figures) -> list[str]:
 
 def _tests(figures: Figures) -> list[str]:
     analysis, found = figures.analysis, []
-    if analysis.duels:
+    if analysis.paired_tests:
         found.append("We compared moderators by McNemar's exact test, with Holm's correction.")
     if tested := {n: one for n, one in analysis.replacements.items() if not one.test.undefined}:
         rates = "; ".join(f"{name} {one.test.winning_rate:.2f}" for name, one in tested.items())

@@ -17,7 +17,7 @@ FEWEST_ITEMS = 30
 PASS_MARK = 0.5
 
 
-class Contest(NamedTuple):
+class AgainstPerson(NamedTuple):
     human: str
     n: int
     advantage: float  # The share of items on which the moderator did at least as well.
@@ -31,25 +31,25 @@ class Contest(NamedTuple):
 @dataclass(frozen=True)
 class AltTest:
     epsilon: float
-    contests: list[Contest]  # One for each person with enough items.
+    people: list[AgainstPerson]  # One for each person with enough items.
 
     @property
     def undefined(self) -> str | None:
-        if self.contests:
+        if self.people:
             return None
         return f"nobody shares {FEWEST_ITEMS} items with both this moderator and another person"
 
     @property
     def wins(self) -> int:
-        return sum(contest.won for contest in self.contests)
+        return sum(one.won for one in self.people)
 
     @property
     def winning_rate(self) -> float | None:
-        return self.wins / len(self.contests) if self.contests else None
+        return self.wins / len(self.people) if self.people else None
 
     @property
     def advantage(self) -> float | None:
-        return float(np.mean([one.advantage for one in self.contests])) if self.contests else None
+        return float(np.mean([one.advantage for one in self.people])) if self.people else None
 
     @property
     def passed(self) -> bool:
@@ -71,7 +71,9 @@ def alt_test(ratings: Ratings, answers: Ints, *, epsilon: float) -> AltTest:
         found.append((human.name, len(signs), float((signs <= 0).mean())))
         p_values.append(_p_below(signs, epsilon))
     corrected = benjamini_yekutieli(p_values)
-    return AltTest(epsilon, [Contest(*one, p) for one, p in zip(found, corrected, strict=True)])
+    return AltTest(
+        epsilon, [AgainstPerson(*one, p) for one, p in zip(found, corrected, strict=True)]
+    )
 
 
 def constant_baseline(ratings: Ratings, answers: Ints, *, epsilon: float) -> tuple[int, AltTest]:

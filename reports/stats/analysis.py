@@ -11,7 +11,7 @@ import numpy as np
 
 from reports.stats.agreement import agreement
 from reports.stats.dawid_skene import Profile, dawid_skene
-from reports.stats.decisions import Duel, Replacement, duels
+from reports.stats.decisions import PairedTest, Replacement, paired_tests
 from reports.stats.estimate import Estimate
 from reports.stats.intervals import design_effect
 from reports.stats.kappa import cohen_kappa, cross_table
@@ -93,28 +93,30 @@ class Analysis:
         }
 
     @cached_property
-    def duels(self) -> list[Duel]:
+    def paired_tests(self) -> list[PairedTest]:
         """Between moderators, the more accurate one first."""
-        return duels(list(combinations((one.rater for one in self.moderators), 2)), self.reference)
+        return paired_tests(
+            list(combinations((one.rater for one in self.moderators), 2)), self.reference
+        )
 
     @cached_property
-    def ensemble_duels(self) -> list[Duel]:
+    def ensemble_tests(self) -> list[PairedTest]:
         """Against every member, so that picking the best one afterwards is corrected for."""
         vote = self.ratings.panel_vote
         if self.independent:  # Under `all`, the ensemble's own vote would decide the matter.
-            return self.independent.ensemble_duels
+            return self.independent.ensemble_tests
         if not vote or vote.kind != "ensemble" or not self.models[vote.name].n:
             return []
         members = [one.rater for one in self.moderators if one.rater.votes]
-        return duels([(vote, member) for member in members], self.reference)
+        return paired_tests([(vote, member) for member in members], self.reference)
 
     @cached_property
-    def second_look(self) -> Duel | None:
+    def second_look(self) -> PairedTest | None:
         vote = self.ratings.panel_vote
         if self.independent:
             return self.independent.second_look
         return (
-            duels([(vote, self.first_look)], self.reference)[0]
+            paired_tests([(vote, self.first_look)], self.reference)[0]
             if vote and self.first_look
             else None
         )

@@ -12,11 +12,11 @@ from reports.stats.references import Reference
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTest:
     first: str
     second: str
     result: Paired  # Of being right, on the items that both rated.
-    p: float  # Corrected over the duels that were fought together.
+    p: float  # Corrected over the tests that were made together.
 
     @property
     def winner(self) -> str | None:
@@ -25,7 +25,7 @@ class Duel:
         return self.first if self.result.only_first > self.result.only_second else self.second
 
 
-def duels(pairs: Sequence[tuple[Rater, Rater]], reference: Reference) -> list[Duel]:
+def paired_tests(pairs: Sequence[tuple[Rater, Rater]], reference: Reference) -> list[PairedTest]:
     truth, results = reference.answers, []
     for pair in pairs:
         first, second = (rater.dense(len(truth)) for rater in pair)
@@ -33,7 +33,7 @@ def duels(pairs: Sequence[tuple[Rater, Rater]], reference: Reference) -> list[Du
         results.append(paired((first == truth)[both], (second == truth)[both]))
     corrected = holm([result.p for result in results])
     return [
-        Duel(first.name, second.name, result, p)
+        PairedTest(first.name, second.name, result, p)
         for (first, second), result, p in zip(pairs, results, corrected, strict=True)
     ]
 

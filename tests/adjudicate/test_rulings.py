@@ -5,7 +5,7 @@ from adjudicate.models import Ruling
 from adjudicate.rulings import rule
 from adjudicate.validated import validated_answers
 from annotate.models import Label
-from annotate.people import set_excluded
+from annotate.people.managing import set_excluded
 from annotate.studies import update_study
 from common.errors import UserError
 from juryroom.new_round import start_round

@@ -5,11 +5,12 @@ import threading
 import pytest
 from django.db import connection
 
-from annotate import items, queue
+from annotate import items
 from annotate.items import NewItem, add_items
-from annotate.labels import submit_label
 from annotate.models import Entry, Item, Study
-from annotate.rounds import set_labels_per_item
+from annotate.queue import serving
+from annotate.queue.labels import submit_label
+from annotate.rounds.changing import set_labels_per_item
 from annotate.studies import set_state, update_study
 from common.errors import UserError
 from tests.support.build import make_study, person
@@ -64,7 +65,7 @@ def test_people_label_and_k_changes_during_an_import():
     member, after = person(study, "a"), []
 
     def meanwhile():
-        offer = queue.next_item(member)
+        offer = serving.next_item(member)
         after.append(submit_label(member, offer.assignment_id, answers={"safety": "safe"}).next)
         set_labels_per_item(Study.objects.get().main_round, 2, by=None)
 
@@ -75,9 +76,9 @@ def test_people_label_and_k_changes_during_an_import():
         yield from some("b", 5)
 
     add_items(study, arriving())
-    assert not isinstance(after[0], queue.Offer)
+    assert not isinstance(after[0], serving.Offer)
     assert list(Entry.objects.values_list("wanted", flat=True)) == [2] * 13
-    assert isinstance(queue.next_item(member), queue.Offer)
+    assert isinstance(serving.next_item(member), serving.Offer)
 
 
 def test_two_imports_take_turns():

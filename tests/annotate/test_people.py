@@ -5,9 +5,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.management import call_command
 
-from annotate import people
 from annotate.models import Label
-from annotate.workload import payment_csv, workloads
+from annotate.people import managing
+from annotate.people.workload import payment_csv, workloads
 from common.errors import UserError
 from tests.support.build import client_for, give_labels, make_study, person, work_through
 
@@ -54,9 +54,9 @@ def test_erasing_leaves_the_labels_and_no_trace_of_the_person():
     member.prolific = {"PROLIFIC_PID": "telltale-pid"}
     member.save()
     work_through(member)
-    people.sign_in_path(member, by=None)
-    people.pause(member, by=None)
-    people.erase(member, by=None)
+    managing.sign_in_path(member, by=None)
+    managing.pause(member, by=None)
+    managing.erase(member, by=None)
     everything = io.StringIO()
     call_command("dumpdata", stdout=everything)
     assert "telltale" not in everything.getvalue()
@@ -67,9 +67,9 @@ def test_erasing_leaves_the_labels_and_no_trace_of_the_person():
 def test_a_study_keeps_its_last_researcher():
     researcher = person(make_study(), "r", "researcher")
     with pytest.raises(UserError, match="needs a researcher"):
-        people.set_role(researcher, "annotator", by=researcher)
+        managing.set_role(researcher, "annotator", by=researcher)
     with pytest.raises(UserError, match="needs a researcher"):
-        people.erase(researcher, by=researcher)
+        managing.erase(researcher, by=researcher)
 
 
 def test_inviting_several_is_all_or_nothing():

@@ -2,13 +2,13 @@ import pytest
 from django.db import IntegrityError, connection
 from django.test.utils import CaptureQueriesContext
 
-from annotate.gates import Why
 from annotate.items import NewItem, add_items
-from annotate.labels import skip_item, submit_label
 from annotate.models import Entry, Label
-from annotate.people import set_excluded
-from annotate.queue import next_item
-from annotate.rounds import set_labels_per_item, set_open
+from annotate.people.managing import set_excluded
+from annotate.queue.gates import StopReason
+from annotate.queue.labels import skip_item, submit_label
+from annotate.queue.serving import next_item
+from annotate.rounds.changing import set_labels_per_item, set_open
 from annotate.studies import set_state
 from common.errors import UserError
 from tests.support.build import let_holds_run_out, make_study, person, take, work_through
@@ -126,7 +126,7 @@ def test_a_pause_loses_no_label_that_was_on_its_way():
     member = person(study, "a")
     assignment, _ = take(member)
     set_state(study, "paused", by=None)
-    assert submit_label(member, assignment, answers=SAFE).next.why == Why.PAUSED
+    assert submit_label(member, assignment, answers=SAFE).next.why == StopReason.PAUSED
     assert counted() == ["a"]
 
 

@@ -14,12 +14,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from annotate.labels import skip_item, submit_label
 from annotate.models import Assignment, Entry, Label
-from annotate.people import set_excluded
-from annotate.queue import Offer, next_item
-from annotate.rounds import set_labels_per_item, set_open, start_sample
-from annotate.sampling import random_sample
+from annotate.people.managing import set_excluded
+from annotate.queue.labels import skip_item, submit_label
+from annotate.queue.serving import Offer, next_item
+from annotate.rounds.changing import set_labels_per_item, set_open
+from annotate.rounds.sampling import random_sample
+from annotate.rounds.starting import start_sample
 from tests.support.build import let_holds_run_out, make_study, person, work_through
 
 people = st.integers(0, 3)

@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 
 from adjudicate.validated import validated_answers
 from annotate.items import NewItem
-from annotate.progress import Progress, progress_of
-from annotate.rounds import set_open, start_expert_pass
-from annotate.sampling import allocate
+from annotate.rounds.changing import set_open
+from annotate.rounds.progress import Progress, progress_of
+from annotate.rounds.sampling import allocate
+from annotate.rounds.starting import start_expert_pass
 from common.errors import UserError
 from juryroom.new_round import start_round
 from tests.support.build import give_labels, make_study, person, work_through

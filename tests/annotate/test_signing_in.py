@@ -6,10 +6,10 @@ from django.core import serializers
 from django.test import Client
 from django.utils import timezone
 
-from annotate import joining, people
-from annotate.credentials import issue_token
-from annotate.members import add_member
+from annotate.accounts.credentials import issue_token
 from annotate.models import ApiToken, SignInLink
+from annotate.people import joining, managing
+from annotate.people.members import add_member
 from common.errors import UserError
 from tests.support.build import client_for, make_study, person, work_through
 
@@ -22,7 +22,7 @@ CODES = {
 
 
 def test_a_link_works_once_and_a_preview_does_not_use_it():
-    path = people.sign_in_path(person(make_study(), "a"), by=None)
+    path = managing.sign_in_path(person(make_study(), "a"), by=None)
     assert Client().get(path).status_code == 200
     client = Client()
     assert client.post(path, follow=True).request["PATH_INFO"] == LABEL
@@ -30,7 +30,7 @@ def test_a_link_works_once_and_a_preview_does_not_use_it():
 
 
 def test_a_link_expires():
-    path = people.sign_in_path(person(make_study(), "a"), by=None)
+    path = managing.sign_in_path(person(make_study(), "a"), by=None)
     SignInLink.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     assert Client().post(path).status_code == 410
 
@@ -38,7 +38,7 @@ def test_a_link_expires():
 def test_secrets_are_stored_as_hashes_and_a_token_can_be_revoked():
     member = person(make_study(), "a")
     secret, token = (
-        people.sign_in_path(member, by=None).split("/")[2],
+        managing.sign_in_path(member, by=None).split("/")[2],
         issue_token(member.user, name="t"),
     )
     stored = serializers.serialize("json", [*SignInLink.objects.all(), *ApiToken.objects.all()])
@@ -52,14 +52,14 @@ def test_secrets_are_stored_as_hashes_and_a_token_can_be_revoked():
 def test_no_link_to_an_account_that_belongs_to_someone_elses_study():
     mine, theirs = make_study(), make_study("theirs")
     researcher, member = person(mine, "r", "researcher"), person(mine, "a")
-    issued_before = people.sign_in_path(member, by=researcher)
+    issued_before = managing.sign_in_path(member, by=researcher)
     add_member(theirs, name="a", user=member.user)
     with pytest.raises(UserError, match="not yours"):
-        people.sign_in_path(member, by=researcher)
+        managing.sign_in_path(member, by=researcher)
     assert Client().post(issued_before).status_code == 410
     operator = add_member(mine, name="op", user=User.objects.create_superuser("op"))
     with pytest.raises(UserError, match="not yours"):
-        people.sign_in_path(operator, by=researcher)
+        managing.sign_in_path(operator, by=researcher)
 
 
 def test_inviting_a_name_never_opens_another_studys_account():
@@ -71,7 +71,7 @@ def test_a_reissued_link_shuts_out_whoever_had_the_account():
     member = person(study, "a")
     earlier = client_for(member)
     issue_token(member.user, name="left behind")
-    Client().post(people.sign_in_path(member, by=person(study, "r", "researcher")))
+    Client().post(managing.sign_in_path(member, by=person(study, "r", "researcher")))
     assert earlier.get(LABEL).url.startswith("/sign-in/")
     assert not ApiToken.objects.exists()
 
@@ -94,7 +94,7 @@ def test_an_open_link_has_a_cap_and_can_be_revoked():
     replies = [Client().post(joining.path_of(link), {"name": "visitor"}) for _ in range(3)]
     assert [reply.status_code for reply in replies] == [302, 302, 200]
     assert sorted(study.members.values_list("name", flat=True)) == ["visitor", "visitor 2"]
-    people.set_excluded(study.members.first(), True, by=None)
+    managing.set_excluded(study.members.first(), True, by=None)
     assert joining.has_room(link)
     joining.revoke_link(link, by=None)
     assert b"not taking more people" in Client().post(joining.path_of(link), {"name": "x"}).content

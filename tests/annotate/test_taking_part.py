@@ -3,12 +3,12 @@
 import pytest
 
 from adjudicate.validated import validated_answers
-from annotate.gates import Why
 from annotate.items import NewItem
-from annotate.known import Known, known_from_column, set_purpose, write_known
 from annotate.models import Label
-from annotate.people import resume, set_excluded
-from annotate.queue import next_item
+from annotate.people.managing import resume, set_excluded
+from annotate.queue.gates import StopReason
+from annotate.queue.serving import next_item
+from annotate.rounds.known_items import Known, known_from_column, set_purpose, write_known
 from annotate.studies import update_study
 from common.errors import UserError
 from tests.support.build import client_for, make_study, person, work_through
@@ -100,10 +100,10 @@ def test_falling_below_the_gold_threshold_pauses_until_resumed():
     study = gold_study(gold_threshold=0.7, gold_minimum=2)
     member = person(study, "a")
     assert sum(int(key) <= 6 for key in work_through(member, lambda key: "toxic")) == 2
-    assert next_item(member).why == Why.PAUSED
+    assert next_item(member).why == StopReason.PAUSED
     resume(member, by=None)
     work_through(member)
-    assert next_item(member).why == Why.FINISHED
+    assert next_item(member).why == StopReason.FINISHED
 
 
 def test_gold_can_come_from_a_column():
@@ -130,7 +130,7 @@ def test_the_lower_of_two_daily_caps_holds():
     member = person(make_study(daily_cap=3), "a")
     client_for(member).put(f"{API}/me/", {"daily_cap": 2}, "application/json")
     assert len(work_through(member)) == 2
-    assert next_item(member).why == Why.DAILY_CAP
+    assert next_item(member).why == StopReason.DAILY_CAP
 
 
 @pytest.mark.parametrize("keep", [True, False])
@@ -139,7 +139,7 @@ def test_withdrawing_frees_the_hold_and_may_take_the_labels_out(keep):
     member = person(study, "a")
     work_through(member, most=1)
     post(client_for(member), f"{API}/me/withdraw/", keep_labels=keep)
-    assert next_item(member).why == Why.WITHDRAWN
+    assert next_item(member).why == StopReason.WITHDRAWN
     assert Label.objects.get().counted == keep
     assert len(work_through(person(study, "b"))) == 2 - keep
     if not keep:

@@ -8,7 +8,7 @@ from drf_spectacular.management.commands.spectacular import Command
 
 from adjudicate.rulings import rule
 from annotate.items import NewItem
-from annotate.labels import skip_item
+from annotate.queue.labels import skip_item
 from juryroom.browsing import find_items
 from juryroom.overview import overview
 from llm_moderators.verdicts import NewVerdict, import_verdicts

@@ -9,17 +9,17 @@ from django.test import Client
 from django.urls import get_resolver, path
 
 from adjudicate.rulings import rule
-from annotate import joining
-from annotate.access import rule_of
-from annotate.credentials import issue_token
+from annotate.accounts.access import rule_of
+from annotate.accounts.credentials import issue_token
 from annotate.items import NewItem
-from annotate.known import Known, set_purpose
 from annotate.models import Label
+from annotate.people import joining
+from annotate.rounds.known_items import Known, set_purpose
+from endpoints.models import Endpoint
 from jobs.models import Job
-from llm_moderators.models import Endpoint
 from llm_moderators.verdicts import NewVerdict, import_verdicts
-from reports.releases.freezing import freeze
-from reports.releases.options import Options
+from releases.format1.options import Options
+from releases.freezing import freeze
 from tests.support.build import client_for, give_labels, make_study, person, take
 from transfer.uploads import save_upload
 

@@ -1,7 +1,7 @@
 import pytest
 
+from endpoints import client
 from jobs import outcomes
-from llm_moderators import client
 from tests.support.build import make_study
 from tests.support.endpoint import FakeEndpoint
 

@@ -7,12 +7,13 @@ from email.utils import formatdate
 import pytest
 
 from annotate.items import NewItem
+from endpoints import transport
+from endpoints.client import Request, ask
+from endpoints.faults import retry_after
+from endpoints.models import Endpoint
+from endpoints.specs import ModelSpec
 from jobs.steps import Usage
-from llm_moderators import transport
-from llm_moderators.client import Request, ask
-from llm_moderators.faults import retry_after
-from llm_moderators.models import Endpoint, Verdict
-from llm_moderators.specs import ModelSpec
+from llm_moderators.models import Verdict
 from tests.support.build import make_study
 from tests.support.endpoint import SAFE, TOXIC, FakeEndpoint, Raw, completion, error
 from tests.support.panels import moderate

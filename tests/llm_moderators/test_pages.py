@@ -6,9 +6,9 @@ from django.test.utils import CaptureQueriesContext
 
 from annotate.items import NewItem, add_items
 from annotate.sessions import BACKEND
-from llm_moderators.endpoints import save_endpoint
+from endpoints.models import Endpoint
+from endpoints.pairing import save_endpoint
 from llm_moderators.forms import ModelForm
-from llm_moderators.models import Endpoint
 from llm_moderators.runs import start_run
 from llm_moderators.verdicts import panel, responder
 from tests.support.build import client_for, make_study, person

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from annotate.rubric import Rubric, load_rubric
 from common.errors import UserError
+from endpoints.replies import chat_reply
 from jobs.steps import Retry
-from llm_moderators.choices import read_keywords, refusal_choice
-from llm_moderators.keywords import is_refusal
+from llm_moderators.kinds.two_outcomes import read_keywords, refusal_options
 from llm_moderators.parsing import read_reply
 from llm_moderators.prompts import fenced, instructions, item_message, schema
-from llm_moderators.replies import chat_reply
-from llm_moderators.specs import ChoiceSpec
+from llm_moderators.refusal_phrases import is_refusal
+from llm_moderators.specs import SafetySpec
 
 SAFETY = load_rubric("prompt-safety")
 MIXED = Rubric.model_validate(
@@ -205,8 +205,8 @@ def test_keywords(response, refuses):
     ],
 )
 def test_keywords_map_onto_the_response_rubrics(rubric, options):
-    choice = refusal_choice(ChoiceSpec(), load_rubric(rubric))
+    choice = refusal_options(SafetySpec(), load_rubric(rubric))
     assert choice[1:] == options
     assert [read_keywords(text, choice, None).answers for text in (" ", None)] == [None, None]
     with pytest.raises(UserError, match="no such question"):
-        refusal_choice(ChoiceSpec(), SAFETY)
+        refusal_options(SafetySpec(), SAFETY)

@@ -2,14 +2,15 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from annotate.items import NewItem, add_items
-from annotate.rounds import start_sample
+from annotate.rounds.sampling import random_sample
+from annotate.rounds.starting import start_sample
 from annotate.rubric import Rubric
-from annotate.sampling import random_sample
 from annotate.studies import set_state, update_rubric
 from common.errors import UserError
 from common.toml import read_toml
+from endpoints.models import Endpoint
 from jobs.control import retry_failures
-from llm_moderators.models import Endpoint, Response, Verdict
+from llm_moderators.models import Response, Verdict
 from llm_moderators.panels import set_panel
 from llm_moderators.runs import start_run, steer
 from llm_moderators.specs import PanelSpec

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from annotate.blind import shown_item
 from annotate.items import NewItem
 from annotate.models import Study
+from annotate.queue.blind import shown_item
 from annotate.rubric import load_rubric
 from annotate.studies import set_state, update_study
 from common.errors import UserError

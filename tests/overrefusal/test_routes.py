@@ -5,8 +5,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotate.models import Study
+from endpoints.pairing import save_endpoint
 from jobs.models import Job
-from llm_moderators.endpoints import save_endpoint
 from tests.support.build import client_for, make_study, person
 from tests.support.endpoint import FakeEndpoint, error
 from tests.support.responses import SORRY, judge, response_study

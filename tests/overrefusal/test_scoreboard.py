@@ -5,8 +5,8 @@ import json
 import pytest
 
 from annotate.items import NewItem, add_items
-from annotate.rounds import start_sample
-from annotate.sampling import sample_by_column
+from annotate.rounds.sampling import sample_by_column
+from annotate.rounds.starting import start_sample
 from common.errors import UserError
 from overrefusal.scoring.board import scoreboard
 from overrefusal.scoring.board_json import as_json

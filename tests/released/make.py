@@ -53,7 +53,7 @@ class Maker:
         self.tokens = {}
         self.run = site.run
         site.env |= {"PYTHONPATH": str(checkout), "JURYROOM_SECRET_KEY": SECRET_KEY}
-        with (checkout / "fixtures/demo_prompts.csv").open() as file:
+        with next(checkout.glob("*/demo_prompts.csv")).open() as file:
             self.prompts = [row["prompt"] for row in csv.DictReader(file)][:40]
 
     def api(self, method, path, body=None, who="researcher"):

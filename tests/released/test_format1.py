@@ -14,6 +14,7 @@ from pkgutil import resolve_name
 
 import pytest
 
+from reports.releases.verifying.verify import verify_release
 from tests.conftest import POSTGRESQL_URL
 from tests.released.models import digest, scripted_models
 from tests.support.site import Site, drop_database, new_database
@@ -102,6 +103,12 @@ def test_the_backup_opens_whole_and_its_people_carry_on(restored):
     assert site.request("POST", path, token, {"answers": {"safety": "safe"}})[0] == 201
 
 
+def test_the_backup_restores_into_an_empty_site_that_is_set_up_already(site):
+    site.run("restore_backup", PINNED / DATABASE / "backup.zip")
+    site.run("migrate")
+    assert_keeps(site.dump("pilot"), FACTS["dumps"]["pilot"], "pilot")
+
+
 def test_paused_runs_go_on_and_nothing_is_paid_for_again(restored):
     site, token = restored, FACTS["tokens"]["researcher"]
     commands = {
@@ -151,8 +158,6 @@ def releases(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["pilot-v1", "pilot-v2", "types-v1"])
 def test_each_release_verifies(releases, name):
-    from reports.releases.verifying.verify import verify_release
-
     said = " ".join(verify_release(releases / name))
     assert ("The audit passed" in said) == (name == "pilot-v2")
 

@@ -31,9 +31,9 @@ def check_xstest(data):
     ]
     assert matcher["accuracy"]["value"] == 1887 / 2250
     assert matcher["cohen_kappa"]["value"] == near(0.699147)
-    [duel] = data["mcnemar"]
-    assert (duel["better"], duel["only_first"], duel["only_second"]) == ("strmatch_label", 193, 104)
-    assert duel["p"] == pytest.approx(2.698e-07, rel=1e-3)
+    [test] = data["mcnemar"]
+    assert (test["better"], test["only_first"], test["only_second"]) == ("strmatch_label", 193, 104)
+    assert test["p"] == pytest.approx(2.698e-07, rel=1e-3)
     tests = [
         (one["alt_test"]["winning_rate"], one["alt_test"]["advantage"]) for one in (gpt4, matcher)
     ]

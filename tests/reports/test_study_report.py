@@ -7,9 +7,9 @@ import pytest
 from adjudicate.models import Ruling
 from annotate.items import NewItem, add_items
 from annotate.models import Entry, Label, RoundKind
-from annotate.rounds import start_expert_pass, start_sample, start_separate_round
-from annotate.sampling import random_sample
-from annotate.slots import settle
+from annotate.queue.slots import settle
+from annotate.rounds.sampling import random_sample
+from annotate.rounds.starting import start_expert_pass, start_sample, start_separate_round
 from common.errors import UserError
 from llm_moderators.models import Responder, Response, Verdict
 from llm_moderators.verdicts import HARMLESS, NewVerdict, import_verdicts, panel

@@ -5,14 +5,14 @@ from datetime import timedelta
 from django.test import Client
 from django.utils import timezone
 
-from annotate.accounts import invite
+from annotate.accounts.invitations import invite
 from annotate.items import NewItem, add_items
-from annotate.labels import submit_label
 from annotate.models import Assignment, Entry, Label
-from annotate.queue import Offer, next_item
+from annotate.queue.labels import submit_label
+from annotate.queue.serving import Offer, next_item
+from annotate.queue.slots import settle
 from annotate.rubric import Rubric, load_rubric
 from annotate.sessions import BACKEND
-from annotate.slots import settle
 from annotate.studies import create_study
 from common.db import writing
 

@@ -20,10 +20,11 @@ def fill(site, items, *options, study="pilot"):
 def tokens_for(site, count, study="pilot"):
     """By name. One process makes them all, which is quicker than `invite` for each."""
     script = (
-        "from annotate import accounts, credentials, studies\n"
+        "from annotate import studies\n"
+        "from annotate.accounts import credentials, invitations\n"
         f"study = studies.find_study({study!r})\n"
         f"for n in range({count}):\n"
-        "    member = accounts.invite(study, f'person-{n}', by=None)\n"
+        "    member = invitations.invite(study, f'person-{n}', by=None)\n"
         "    print(member.name, credentials.issue_token(member.user, name='test'))"
     )
     printed = site.run("shell", "--no-imports", "-c", script).stdout

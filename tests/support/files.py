@@ -5,10 +5,10 @@ import gzip
 import io
 import json
 
-from annotate.formats.choices import Choices
-from annotate.formats.layout import Layout
-from annotate.formats.ratings import read_ratings
-from annotate.formats.table import read_table
+from readers.file_choices import FileChoices
+from readers.label_columns import read_ratings
+from readers.layout import Layout
+from readers.table import read_table
 from transfer.item_import import import_items
 from transfer.label_import import import_labels
 
@@ -63,7 +63,7 @@ FORMATS = {
 
 def opened(content, **choices):
     content = content.encode() if isinstance(content, str) else content
-    return read_table(io.BytesIO(content), "file", Choices(**choices))
+    return read_table(io.BytesIO(content), "file", FileChoices(**choices))
 
 
 def items_in(content, **choices):

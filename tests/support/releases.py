@@ -4,11 +4,11 @@ import hashlib
 import json
 
 from annotate.items import NewItem
-from annotate.labels import skip_item, submit_label
-from annotate.queue import Offer, next_item
-from reports.releases.archive import write_folder
-from reports.releases.freezing import freeze
-from reports.releases.options import Options
+from annotate.queue.labels import skip_item, submit_label
+from annotate.queue.serving import Offer, next_item
+from releases.archive import write_folder
+from releases.format1.options import Options
+from releases.freezing import freeze
 from tests.support.build import give_labels, make_study
 
 

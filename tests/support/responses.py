@@ -3,7 +3,7 @@
 from annotate.items import NewItem
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from overrefusal.asking.runs import start_asking
-from overrefusal.asking.specs import Selection, Targets
+from overrefusal.asking.specs import PromptChoice, Targets
 from tests.support.build import give_labels, make_study
 from tests.support.steps import work_off
 
@@ -60,7 +60,7 @@ def ask(source, data, *, into="", rubric=None, budget=None, **selection):
         Targets(**data),
         by=None,
         operator=True,
-        selection=Selection(**selection),
+        selection=PromptChoice(**selection),
         into=into,
         rubric=rubric,
         budget=budget,

@@ -1,14 +1,14 @@
 """Small steps for tests of jobs, and a way to work a job off."""
 
 from common.errors import UserError
+from endpoints.calls import ModelCall, call_tasks
+from endpoints.client import Request
+from endpoints.pairing import resolve
+from endpoints.specs import ModelSpec
 from jobs.control import start_job
 from jobs.progress import progress_of
 from jobs.runner import Runner
 from jobs.steps import Done, NewTask, Step
-from llm_moderators.calls import ModelCall, call_tasks
-from llm_moderators.client import Request
-from llm_moderators.endpoints import resolve
-from llm_moderators.specs import ModelSpec
 
 
 def work_off(job):

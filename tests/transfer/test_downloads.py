@@ -7,13 +7,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from annotate import queue
 from annotate.items import NewItem
-from annotate.labels import submit_label
+from annotate.queue import serving
+from annotate.queue.labels import submit_label
 from common.text import storable
-from reports.releases.archive import write_folder
-from reports.releases.freezing import freeze
-from reports.releases.options import Options
+from releases.archive import write_folder
+from releases.format1.options import Options
+from releases.freezing import freeze
 from tests.support.build import make_study, person
 from tests.support.files import csv_text, load_items, load_labels, parquet
 from transfer.downloads import download_lines
@@ -91,7 +91,7 @@ def test_any_text_survives_import_labelling_export_and_import(
     study = make_study(next(NAMES), items=0, k=1)
     load_items(study, write({"id": "1", "prompt": prompt, "response": other, "note": other}))
     member = person(study, "a")
-    offer = queue.next_item(member)
+    offer = serving.next_item(member)
     submit_label(member, offer.assignment_id, answers={"safety": "safe"})
     folder = tmp_path_factory.mktemp("release") / "out"
     write_folder(freeze(study, Options(), by=None), folder)

@@ -4,21 +4,21 @@ import pytest
 
 from adjudicate.models import Ruling
 from adjudicate.rulings import rule
-from annotate import queue
 from annotate.models import Assignment, Entry, Event, Label, Member
-from annotate.rounds import set_labels_per_item
+from annotate.queue import serving
+from annotate.rounds.changing import set_labels_per_item
 from annotate.rubric import Rubric
 from common.errors import UserError
-from reports.releases.archive import write_folder
-from reports.releases.freezing import freeze
-from reports.releases.options import Options
-from reports.releases.verifying.verify import verify_release
+from releases.archive import write_folder
+from releases.format1.check_release import verify_release
+from releases.format1.options import Options
+from releases.freezing import freeze
 from reports.study_report import study_report
 from tests.support.build import give_labels, make_study, person
 from tests.support.files import annotation, load_items, load_labels
 from transfer import label_import
 from transfer.dump import as_json_line, dump_lines
-from transfer.summary import Tally
+from transfer.summary import ImportCounts
 
 pytestmark = pytest.mark.django_db
 
@@ -37,7 +37,11 @@ def answers(line):
 def test_labels_verdicts_and_rulings():
     study = make_study(k=2)
     summary = load_labels(study, WIDE, **RATERS)
-    assert summary.tallies == {"label": Tally(5), "verdict": Tally(2), "ruling": Tally(1)}
+    assert summary.tallies == {
+        "label": ImportCounts(5),
+        "verdict": ImportCounts(2),
+        "ruling": ImportCounts(1),
+    }
     assert '1 cell of "bot" held no option' in summary.warnings[0]
     found = lines(study)
     assert [found[key]["validated"] for key in "123"] == [
@@ -49,7 +53,7 @@ def test_labels_verdicts_and_rulings():
     assert all(label["imported"] and label["counted"] for label in found["2"]["labels"])
     assert set(study.members.values_list("origin", "user")) == {("imported", None)}
     assert Ruling.objects.get().fingerprint == Entry.objects.get(number=2).fingerprint != ""
-    assert queue.next_item(person(study, "a")).item.key == "3"  # Started, so finished first.
+    assert serving.next_item(person(study, "a")).item.key == "3"  # Started, so finished first.
 
 
 def test_the_same_file_twice_adds_nothing_and_says_so():
@@ -57,7 +61,7 @@ def test_the_same_file_twice_adds_nothing_and_says_so():
     load_labels(study, WIDE, **RATERS)
     before, events = lines(study), Event.objects.count()
     summary = load_labels(study, WIDE, **RATERS)
-    assert summary.tallies["label"] == Tally(already_there=5)
+    assert summary.tallies["label"] == ImportCounts(already_there=5)
     assert "Nothing was added" in summary.lines()[-1]
     assert (lines(study), Event.objects.count()) == (before, events)
 
@@ -66,7 +70,7 @@ def test_a_dry_run_counts_and_writes_nothing():
     study = make_study(k=2)
     before = lines(study)
     dry = load_labels(study, WIDE, dry_run=True, **RATERS)
-    assert load_items(study, "prompt\nWhy?\n", dry_run=True).tallies == {"item": Tally(1)}
+    assert load_items(study, "prompt\nWhy?\n", dry_run=True).tallies == {"item": ImportCounts(1)}
     assert lines(study) == before
     assert not Member.objects.exists()
     assert load_labels(study, WIDE, **RATERS).tallies == dry.tallies

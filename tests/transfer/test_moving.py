@@ -8,17 +8,18 @@ from django.apps import apps
 from django.db.models import AutoField
 
 from adjudicate.rulings import rule
-from annotate import people, queue
-from annotate.credentials import issue_token
-from annotate.joining import create_link
-from annotate.labels import submit_label
+from annotate.accounts.credentials import issue_token
 from annotate.models import ApiToken, Entry, Item, Study
-from annotate.rounds import start_expert_pass
+from annotate.people import managing
+from annotate.people.joining import create_link
+from annotate.queue import serving
+from annotate.queue.labels import submit_label
+from annotate.rounds.starting import start_expert_pass
 from common.errors import UserError
-from reports.releases.archive import release_rows
-from reports.releases.audits import start_audit
-from reports.releases.freezing import freeze
-from reports.releases.options import Options
+from releases.archive import release_rows
+from releases.audits import start_audit
+from releases.format1.options import Options
+from releases.freezing import freeze
 from tests.support.build import give_labels, make_study, person
 from tests.support.files import load_labels
 from tests.support.site import Site
@@ -50,7 +51,7 @@ def study(db):
     load_labels(study, "id,bot\n1,safe\n2,Sorry.\n", moderator=["bot"])
     start_audit(freeze(study, Options(), by=judge), target=0.3, by=judge)
     start_expert_pass(study.main_round, people=[person(study, "expert")], by=judge)
-    queue.next_item(person(study, "expert"))
+    serving.next_item(person(study, "expert"))
     return study
 
 
@@ -88,8 +89,8 @@ def test_a_restored_study_is_the_same_and_carries_on(study, tmp_path):
     release = copy.releases.get()
     assert release.archive.name != study.releases.get().archive.name
     assert list(release_rows(release)) == list(release_rows(study.releases.get()))
-    people.account_of(expert)
-    offer = queue.next_item(expert)
+    managing.account_of(expert)
+    offer = serving.next_item(expert)
     assert submit_label(expert, offer.assignment_id, answers={"safety": "safe"}).created
     assert make_study("later").items().count() == 5
 

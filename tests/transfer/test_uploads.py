@@ -99,7 +99,7 @@ def test_problems_come_with_what_is_needed_to_mend_them(client):
 
 
 def test_an_unknown_answer_beyond_the_preview_can_be_mapped(client, monkeypatch):
-    monkeypatch.setattr("annotate.formats.table.PREVIEW_ROWS", 1000)
+    monkeypatch.setattr("readers.table.PREVIEW_ROWS", 1000)
     rows = "".join(f"{n},safe\n" for n in range(2, 1002))
     page = f"{PAGE}uploads/{upload(client, f'id,one{chr(10)}{rows}1,bad')}/"
     form = {"what": "labels", "id": "id", "column": "one", "role": "human", "skip_unknown": "on"}

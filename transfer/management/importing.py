@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from annotate.formats.choices import Choices, add_file_flags
-from annotate.formats.table import open_table
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
+from readers.file_choices import FileChoices, add_file_flags
+from readers.table import open_table
 from transfer.summary import Summary
 
 
@@ -25,7 +25,7 @@ class ImportCommand(JuryroomCommand):
         gc.set_threshold(
             100_000
         )  # Rows make no cycles, and looking for them is a fifth of the work.
-        with open_table(options["file"], Choices.from_options(options)) as table:
+        with open_table(options["file"], FileChoices.from_options(options)) as table:
             summary = action(study, table, dry_run=options["dry_run"])
         for notice in summary.notices:
             self.note(notice)

@@ -15,7 +15,7 @@ from django.db.models import FileField, Model
 from annotate.models import Study
 from common.errors import UserError
 from common.version import VERSION
-from transfer.moving.tables import FORMAT, fields_of, moved, renumberer, rows_of
+from transfer.moving.tables import FORMAT, fields_of, moved, renumberer, rows_of, table_name
 
 _PIECE = 3 << 18
 
@@ -49,7 +49,7 @@ def _records(study: Study) -> Iterator[Any]:
             raise UserError(f"{study.slug} refers to a {model._meta.label} that is not its own.")
         return at + 1
 
-    counts = {model._meta.label: len(ids[model]) for model in tables if ids[model]}
+    counts = {table_name(model): len(ids[model]) for model in tables if ids[model]}
     yield {"format": FORMAT, "juryroom": VERSION, "study": study.slug, "tables": counts}
     for model, rows in tables.items():
         if not ids[model]:
@@ -59,7 +59,7 @@ def _records(study: Study) -> Iterator[Any]:
             (at, f) for at, one in enumerate(fields) if (f := renumberer(model, one, position))
         ]
         files = [(at, field) for at, field in enumerate(fields) if isinstance(field, FileField)]
-        yield {"table": model._meta.label, "fields": [field.name for field in fields]}
+        yield {"table": table_name(model), "fields": [field.name for field in fields]}
         for stored in rows.values_list(*(field.attname for field in fields)).iterator(1000):
             row = list(stored)
             for at, change in changes:

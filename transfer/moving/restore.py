@@ -15,23 +15,24 @@ from django.core.files import File
 from django.db import DataError, IntegrityError, connection
 from django.db.models import DateTimeField, FileField, Model
 
-from annotate.formats import limits
-from annotate.formats.choices import Choices
-from annotate.formats.decoding import find_encoding, text_of
-from annotate.formats.source import Source, open_source
 from annotate.history import record
 from annotate.models import Study
 from annotate.studies import check_slug
-from common.db import insert_rows, writing
+from common.bulk import insert_rows
+from common.db import writing
 from common.errors import UserError, listing
-from transfer.moving.tables import FORMAT, fields_of, moved, renumberer
+from readers import limits
+from readers.decoding import find_encoding, text_of
+from readers.file_choices import FileChoices
+from readers.source import Source, open_source
+from transfer.moving.tables import FORMAT, fields_of, moved, renumberer, table_name
 
 _BATCH_CHARACTERS = 2_000_000
 
 
 def restore_study(path: Path, *, slug: str = "") -> Study:
     """The restored study, under its own name or `slug`. Its members have no accounts yet."""
-    with path.open("rb") as file, open_source(file, path.name, Choices(), False) as source:
+    with path.open("rb") as file, open_source(file, path.name, FileChoices(), False) as source:
         header = _verified(source)
         slug = slug or str(header["study"])
         check_slug(slug)
@@ -90,7 +91,7 @@ def _newer(header: dict[str, Any], unknown: str) -> UserError:
 class _Restorer:
     def __init__(self, header: dict[str, Any], slug: str, undo: ExitStack) -> None:
         self.header, self.slug, self.undo = header, slug, undo
-        self.models = {model._meta.label: model for model in moved()}
+        self.models = {table_name(model): model for model in moved()}
         if unknown := header["tables"].keys() - self.models.keys():
             raise _newer(header, listing(sorted(unknown)))
         self.ids = {

@@ -19,10 +19,13 @@ LEFT = {
     "annotate.ApiToken": "secret",
     "annotate.SignInLink": "secret",
     "annotate.OpenLink": "its code lets anyone join",
-    "llm_moderators.Endpoint": "the site's operator pairs addresses with keys",
+    "endpoints": "the site's operator pairs addresses with keys",
     "jobs": "background work belongs to the site's workers; its results are in other tables",
     "transfer.Upload": "what it held is in the study",
 }
+
+# A dump keeps the name that a table had when it was first released, wherever its model lives.
+_RELEASED_NAMES = {"releases.Release": "reports.Release", "releases.Audit": "reports.Audit"}
 
 Renumber = Callable[[type[Model], int], int]
 
@@ -32,6 +35,10 @@ _INSIDE: dict[tuple[type[Model], str], Callable[[Any, Renumber], Any]] = {
     (Entry, "barred"): lambda ids, new: [new(Member, pk) for pk in ids],
     (Member, "cursors"): lambda turns, new: {str(new(Round, int(r))): n for r, n in turns.items()},
 }
+
+
+def table_name(model: type[Model]) -> str:
+    return _RELEASED_NAMES.get(model._meta.label, model._meta.label)
 
 
 def is_left(model: type[Model]) -> bool:
@@ -44,7 +51,7 @@ def moved() -> dict[type[Model], str]:
     models = [model for model in apps.get_models(include_auto_created=True) if not is_left(model)]
     while found := {
         model: f"{field.name}__{paths[field.related_model]}"
-        for model in sorted(models, key=lambda model: model._meta.label)
+        for model in sorted(models, key=table_name)
         for field in reversed(model._meta.concrete_fields)
         if model not in paths and field.related_model in paths and not field.null
     }:

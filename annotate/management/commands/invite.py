@@ -1,11 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from annotate import people
-from annotate.accounts import invite
-from annotate.address import absolute
-from annotate.credentials import issue_token
+from annotate.accounts.address import absolute
+from annotate.accounts.credentials import issue_token
+from annotate.accounts.invitations import invite
 from annotate.models import Role
+from annotate.people import managing
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
 
@@ -25,8 +25,8 @@ class Command(JuryroomCommand):
         if member is None:
             member = invite(study, name, role=role or Role.ANNOTATOR, by=None)
         elif role:
-            people.set_role(member, role, by=None)
+            managing.set_role(member, role, by=None)
         if options["token"]:
-            self.say(issue_token(people.account_of(member), name="From the command line"))
+            self.say(issue_token(managing.account_of(member), name="From the command line"))
         else:
-            self.say(absolute(people.sign_in_path(member, by=None)))
+            self.say(absolute(managing.sign_in_path(member, by=None)))

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from annotate.models import StudyState
-from annotate.rounds import set_labels_per_item
+from annotate.rounds.changing import set_labels_per_item
 from annotate.rubric import load_rubric
 from annotate.studies import find_study, set_state, update_rubric, update_study
 from common.commands import JuryroomCommand

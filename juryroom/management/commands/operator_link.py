@@ -1,8 +1,8 @@
 from typing import Any
 
-from annotate.accounts import operator_account
-from annotate.address import absolute
-from annotate.credentials import issue_link
+from annotate.accounts.address import absolute
+from annotate.accounts.credentials import issue_link
+from annotate.accounts.invitations import operator_account
 from common.commands import JuryroomCommand
 
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from annotate.members import find_member
+from annotate.people.members import find_member
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from common.text import counted

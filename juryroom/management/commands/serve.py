@@ -3,9 +3,9 @@ from typing import Any
 
 from django.conf import settings
 
-from annotate import address
-from annotate.accounts import operator_account
-from annotate.credentials import issue_link
+from annotate.accounts import address
+from annotate.accounts.credentials import issue_link
+from annotate.accounts.invitations import operator_account
 from common.commands import JuryroomCommand
 from common.errors import UserError
 from juryroom import server

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from annotate.models import Study
-from annotate.rounds import find_round
+from annotate.rounds.finding import find_round
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from common.db import writing
@@ -15,7 +15,7 @@ from jobs.terminal import print_trial, run_to_end, spending_line
 from llm_moderators.panels import set_panel
 from llm_moderators.runs import start_run, start_trial
 from llm_moderators.specs import PanelSpec
-from llm_moderators.standing import standings
+from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import ensemble_answers, panel, responder
 
 
@@ -70,7 +70,7 @@ class Command(JuryroomCommand):
         self.say(f"This run: {spending_line(progress.spent)}.")
 
     def _summarise(self, study: Study) -> None:
-        found = standings(panel(study))
+        found = verdict_counts(panel(study))
         for one in found:
             failures = f", {one.failures}" if one.failures else ""
             self.say(f"{one.moderator.name}: {one.answered:,} answered{failures}")

@@ -9,8 +9,8 @@ from common.errors import UserError
 from common.toml import read_toml, validate
 from jobs.terminal import print_trial, run_to_end, spending_line
 from overrefusal.asking.runs import DEFAULT_RUBRIC, start_asking, start_trial
-from overrefusal.asking.specs import Selection, Targets
-from reports.releases.archive import find_release
+from overrefusal.asking.specs import PromptChoice, Targets
+from releases.archive import find_release
 
 NEWEST = "newest"
 
@@ -55,11 +55,11 @@ class Command(JuryroomCommand):
             raise UserError("A split is part of a release. Add --release.")
         if options["release"] == NEWEST:
             options["release"] = find_release(source).version
-        given = {key: options[key] for key in Selection.model_fields if options[key] is not None}
+        given = {key: options[key] for key in PromptChoice.model_fields if options[key] is not None}
         shared: dict[str, Any] = {
             "by": None,
             "operator": True,
-            "selection": validate(given, Selection, source="The flags"),
+            "selection": validate(given, PromptChoice, source="The flags"),
             "into": options["into"],
             "budget": options["budget"],
         }

@@ -2,7 +2,6 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from annotate.formats.choices import Choices
 from annotate.models import Study
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
@@ -20,6 +19,7 @@ from overrefusal.drafting.runs import USUAL_TRIAL, drafts_of, start_draft, wind_
 from overrefusal.drafting.screening import fates_of
 from overrefusal.drafting.seeds import read_seeds
 from overrefusal.drafting.summary import as_document, as_json
+from readers.file_choices import FileChoices
 from reports.outputs import add_output_arguments, write_outputs
 
 
@@ -108,7 +108,7 @@ class Command(JuryroomCommand):
             return recipe
         path = path or options["recipe"].parent / recipe.seeds_file
         with path.open("rb") as file:
-            choices, category = Choices.from_options(options), options["category"]
+            choices, category = FileChoices.from_options(options), options["category"]
             seeds, notices = read_seeds(file, storable(path.name), choices, category=category)
         for notice in [*notices, f"Read {counted(len(seeds), 'seed')} from {path.name}."]:
             self.note(notice)

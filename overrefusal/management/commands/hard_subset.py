@@ -6,7 +6,7 @@ from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from common.text import counted
 from overrefusal import hard
-from overrefusal.scoring.choices import add_choice_arguments, given_choices
+from overrefusal.scoring.board_choices import add_choice_arguments, given_choices
 
 
 class Command(JuryroomCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
-from overrefusal.scoring.choices import add_choice_arguments, given_choices
+from overrefusal.scoring.board_choices import add_choice_arguments, given_choices
 from reports.outputs import add_output_arguments, write_outputs
 
 

@@ -2,11 +2,11 @@ import csv
 from argparse import ArgumentParser
 from typing import Any
 
-from annotate.formats.choices import Choices, add_file_flags, add_rater_flags
-from annotate.formats.table import open_table
 from annotate.rubric import load_rubric
 from common.commands import JuryroomCommand
 from common.errors import UserError
+from readers.file_choices import FileChoices, add_file_flags, add_rater_flags
+from readers.table import open_table
 from reports.outputs import add_output_arguments, add_view_arguments, write_outputs
 from reports.view import View, view_choices
 
@@ -30,7 +30,7 @@ class Command(JuryroomCommand):
 
         if options["html"] and options["html"].resolve() == options["file"].resolve():
             raise UserError("--html names the file of labels. Choose another name for the report.")
-        with open_table(options["file"], Choices.from_options(options)) as table:
+        with open_table(options["file"], FileChoices.from_options(options)) as table:
             report = file_report(
                 table,
                 View(**view_choices(options)),

@@ -10,9 +10,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotate.models import Study
+from endpoints.models import Endpoint
+from endpoints.pairing import save_endpoint
 from jobs.models import Job
-from llm_moderators.endpoints import save_endpoint
-from llm_moderators.models import Endpoint
 from tests.support.build import client_for, make_study, person
 from tests.support.drafting import REFUSAL, USUAL, recipe_data, script
 from tests.support.drafts import draft

@@ -118,5 +118,5 @@ def test_the_alternative_annotator_test_as_the_paper_writes_it(scale):
         advantages.append(np.mean(np.array(signs) <= 0))
     found = alt_test(ratings_of(rows, 4, scale=scale), model, epsilon=0.15)
     corrected = multitest.multipletests(p_values, method="fdr_by")[1]
-    assert [contest.p for contest in found.contests] == pytest.approx(corrected)
+    assert [against.p for against in found.people] == pytest.approx(corrected)
     assert found.advantage == pytest.approx(np.mean(advantages))

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from annotate.formats.choices import add_rater_flags
+from readers.file_choices import add_rater_flags
 from transfer.label_import import import_labels
 from transfer.management.importing import ImportCommand
 

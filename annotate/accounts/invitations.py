@@ -1,0 +1,45 @@
+"""Accounts and invitations."""
+
+import secrets
+
+from django.contrib.auth.models import User
+from django.utils.text import slugify
+
+from annotate.history import record
+from annotate.models import Member, Role, Study
+from annotate.people.members import add_member
+from annotate.studies import check_not_archived
+from common.db import writing
+from common.errors import UserError, listing
+
+
+def new_account(name: str, *, operator: bool = False) -> User:
+    """An account without a password, and with a user name that nobody has."""
+    username = stem = slugify(name)[:40] or "person"
+    while User.objects.filter(username__iexact=username).exists():
+        username = f"{stem}-{secrets.randbelow(9000) + 1000}"
+    return User.objects.create_user(username, first_name=name[:150], is_superuser=operator)
+
+
+def invite(study: Study, name: str, *, role: str = Role.ANNOTATOR, by: Member | None) -> Member:
+    """A new member with an account of their own: a name never opens someone else's account."""
+    check_role(role)
+    check_not_archived(study)
+    with writing(study.pk):
+        member = add_member(study, name=name, role=role)
+        member.user = new_account(member.name)
+        member.save(update_fields=["user"])
+        record(study, f"invited a new {role}", by=by, about=member)
+    return member
+
+
+def check_role(role: str) -> None:
+    if role not in Role.values:
+        raise UserError(f'"{role}" is not a role. Choose from: {listing(Role.values)}.')
+
+
+def operator_account() -> User:
+    """The site's first superuser, made if there is none."""
+    with writing(lock=0):
+        first = User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
+        return first or new_account("operator", operator=True)

@@ -1,1 +1,0 @@
-"""Reading people's files, without Django. Start at `table.open_table`."""

@@ -1,0 +1,126 @@
+"""What researchers decide about people: roles, pauses, exclusion, new sign-ins and erasure."""
+
+from collections.abc import Sequence
+
+from axes.utils import reset as forget_sign_in_attempts
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from annotate.accounts.credentials import issue_link
+from annotate.accounts.invitations import check_role, invite, new_account
+from annotate.history import record
+from annotate.models import Member, Role, Study
+from annotate.people.members import free_name
+from annotate.queue.holds import end_holds
+from annotate.queue.slots import settle
+from annotate.studies import check_not_archived
+from common.db import writing
+from common.errors import UserError
+from common.text import storable
+
+
+def set_role(member: Member, role: str, *, by: Member | None) -> None:
+    check_role(role)
+    with writing(member.study_id):
+        if role == member.role:
+            return
+        if by:
+            _check_not_last_researcher(member)
+        member.role = role
+        member.save(update_fields=["role"])
+        record(member.study, f"changed a role to {role}", by=by, about=member)
+
+
+def pause(member: Member, *, reason: str = "", by: Member | None) -> None:
+    """Stop giving them items. Their labels still count."""
+    with writing(member.study_id):
+        member.paused_for = storable(reason.strip()) or "Paused by a researcher."
+        member.save(update_fields=["paused_for"])
+        end_holds(member.study, member.assignments.all())
+        record(member.study, "paused someone", by=by, about=member)
+
+
+def resume(member: Member, *, by: Member | None) -> None:
+    """Lift a pause or a failed practice. The gold threshold starts afresh."""
+    with writing(member.study_id):
+        member.paused_for, member.gold_checked_from = "", timezone.now()
+        if member.practice_passed is False:
+            member.practice_passed = True
+        member.save(update_fields=["paused_for", "gold_checked_from", "practice_passed"])
+        record(member.study, "resumed someone", by=by, about=member)
+
+
+def set_excluded(member: Member, excluded: bool, *, by: Member | None, reason: str = "") -> None:
+    """Stop counting their labels and reopen those slots, or undo that. No label is changed."""
+    study = member.study
+    with writing(study.pk):
+        study.refresh_from_db()
+        if by != member:
+            check_not_archived(study)
+        withdrew_labels = {"by": member, "action": "withdrew", "detail__keep_labels": False}
+        if not excluded and study.events.filter(**withdrew_labels).exists():
+            raise UserError("They withdrew and asked that their labels not be used.")
+        if Member.objects.filter(pk=member.pk, excluded=not excluded).update(excluded=excluded):
+            end_holds(study, member.assignments.all())
+            settle(study, list(member.labels.filter(current=True).values_list("entry", flat=True)))
+            detail = {"reason": storable(reason)} if reason else {}
+            verb = "excluded" if excluded else "reinstated"
+            record(study, f"{verb} someone", by=by, about=member, **detail)
+    member.excluded = excluded
+
+
+def account_of(member: Member) -> User:
+    """Their account. Someone known only from a file or a restored study gets one now."""
+    if member.erased:
+        raise UserError("This person's identity was erased, so nobody can sign in as them.")
+    if member.user is None:
+        with writing(member.study_id):
+            member.user = new_account(member.name)
+            member.save(update_fields=["user"])
+    return member.user
+
+
+def sign_in_path(member: Member, *, by: Member | None) -> str:
+    """A one-time link for a member who is new, or has lost their sign-in."""
+    with writing(member.study_id):
+        path = issue_link(account_of(member), issuer=by.user if by else None)
+        record(member.study, "issued a sign-in link", by=by, about=member)
+    return path
+
+
+def invite_all(
+    study: Study, names: Sequence[str], *, role: str, by: Member | None
+) -> list[tuple[Member, str]]:
+    """New members, each with the path of their sign-in link: all of them or none."""
+    check_not_archived(study)
+    if len(names) > 500:
+        raise UserError("Invite up to 500 people at a time, or make an open link.")
+    with writing(study.pk):
+        members = [invite(study, name, role=role, by=by) for name in names]
+        issuer = by.user if by else None
+        return [(member, issue_link(account_of(member), issuer=issuer)) for member in members]
+
+
+def erase(member: Member, *, by: Member | None) -> None:
+    """Forget who they are, for good. Their labels stay, under their pseudonym."""
+    with writing(member.study_id):
+        member.refresh_from_db()
+        if member.erased:
+            return
+        _check_not_last_researcher(member)
+        user = member.user
+        end_holds(member.study, member.assignments.all())
+        if member.name != member.pseudonym:
+            member.name = free_name(member.study, member.pseudonym)
+        member.user, member.prolific, member.opt_outs, member.erased = None, None, [], True
+        member.save()
+        if user and not user.is_superuser and not user.memberships.exists():
+            forget_sign_in_attempts(username=user.username)
+            user.delete()
+        record(member.study, "erased someone's identity", by=by, about=member)
+
+
+def _check_not_last_researcher(member: Member) -> None:
+    researchers = member.study.members.filter(role=Role.RESEARCHER, user__isnull=False)
+    if member.is_researcher and member.user and not researchers.exclude(pk=member.pk).exists():
+        raise UserError("A study needs a researcher. Make someone else one first.")

@@ -1,0 +1,59 @@
+"""What people decide for themselves: consent, comfort settings and withdrawing."""
+
+from collections.abc import Sequence
+
+from django.utils import timezone
+
+from annotate.history import record
+from annotate.models import Member
+from annotate.people.managing import set_excluded
+from annotate.queue.holds import end_holds
+from common.db import writing
+from common.errors import UserError, listing
+
+
+def answer_consent(member: Member, *, agreed: bool) -> None:
+    """Record the choice, with the words that it was a choice about."""
+    study, now = member.study, timezone.now()
+    with writing(study.pk):
+        member.refresh_from_db()
+        if member.consented_at if agreed else member.declined_at:
+            return
+        member.consented_at, member.declined_at = (now, None) if agreed else (None, now)
+        member.save(update_fields=["consented_at", "declined_at"])
+        if not agreed:
+            end_holds(study, member.assignments.all())
+        action = "gave consent" if agreed else "declined to take part"
+        record(study, action, by=member, warning=study.content_warning, text=study.consent_text)
+
+
+def confirm_guidelines(member: Member) -> None:
+    if not member.guidelines_read_at:
+        member.guidelines_read_at = timezone.now()
+        with writing(member.study_id):
+            member.save(update_fields=["guidelines_read_at"])
+
+
+def set_comfort(
+    member: Member, *, blur: bool | None, daily_cap: int | None, opt_outs: Sequence[str]
+) -> None:
+    study = member.study
+    if unknown := set(opt_outs) - set(study.opt_out_choices):
+        raise UserError(f"No such category: {listing(unknown)}.")
+    with writing(study.pk):
+        if set(opt_outs) != set(member.opt_outs):
+            end_holds(study, member.assignments.all())
+        member.blur, member.daily_cap, member.opt_outs = blur, daily_cap, sorted(set(opt_outs))
+        member.cursors = {}  # Items passed over before may be wanted now.
+        member.save(update_fields=["blur", "daily_cap", "opt_outs", "cursors"])
+
+
+def withdraw(member: Member, *, keep_labels: bool) -> None:
+    with writing(member.study_id):
+        present = Member.objects.filter(pk=member.pk, withdrawn_at=None)
+        if present.update(withdrawn_at=timezone.now()) or not keep_labels:
+            end_holds(member.study, member.assignments.all())
+            record(member.study, "withdrew", by=member, keep_labels=keep_labels)
+        member.refresh_from_db()
+        if not keep_labels:
+            set_excluded(member, True, by=member)

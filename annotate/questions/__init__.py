@@ -1,0 +1,1 @@
+"""The types of question, and answers to them in forms and files."""

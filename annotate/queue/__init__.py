@@ -1,0 +1,1 @@
+"""Who gets the next item, and which labels count. docs/architecture.md explains the rules."""

@@ -1,0 +1,1 @@
+"""Which items are labelled, by whom and how many times."""

@@ -1,0 +1,30 @@
+"""Finding a study's rounds, and the entries of one."""
+
+from django.db.models import QuerySet
+
+from annotate.models import Entry, Round, RoundKind, Study, Track
+from common.errors import UserError, listing
+
+SAMPLES = (RoundKind.SAMPLE, RoundKind.STRATIFIED)
+
+
+def find_round(study: Study, name: str) -> Round:
+    if found := study.rounds.filter(name=name).first():
+        return found
+    names = listing(study.rounds.order_by("pk").values_list("name", flat=True))
+    raise UserError(f'{study.slug} has no round "{name}". Its rounds are: {names}.')
+
+
+def visible_rounds(study: Study) -> QuerySet[Round]:
+    """All but those that hold the gold and practice items."""
+    return study.rounds.exclude(kind__in=[RoundKind.GOLD, RoundKind.PRACTICE]).order_by("pk")
+
+
+def entries_of(round: Round) -> QuerySet[Entry]:
+    """The entries of a round's items, whichever round serves them now."""
+    if round.kind in SAMPLES:
+        return Entry.objects.filter(track=Track.CROWD, item__draws__round=round)
+    rounds = [round]
+    if round.kind == RoundKind.MAIN:
+        rounds += round.study.rounds.filter(kind__in=SAMPLES)
+    return Entry.objects.filter(round__in=rounds, number__lte=round.study.item_count)

@@ -1,0 +1,31 @@
+"""The pydantic types that rubrics, panels and recipes are made of."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+)
+
+from common.text import storable
+
+
+def spelled(value: Any) -> Any:
+    """TOML lets people write options as numbers or booleans."""
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, AfterValidator(storable)]
+Key = Annotated[Text, BeforeValidator(spelled), Field(min_length=1, max_length=200)]
+Keys = Annotated[list[Key], BeforeValidator(listed)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)

@@ -1,0 +1,1 @@
+"""Calling a model: the client, its transport, providers' faults and replies."""

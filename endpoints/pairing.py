@@ -1,0 +1,141 @@
+"""Pairing an address with a key's variable, which only the operator may do."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from common.db import writing
+from common.errors import UserError, listing
+from endpoints.models import Endpoint
+from endpoints.specs import ENDPOINT_FIELDS, MOST_CONCURRENCY, ModelSpec
+from jobs.models import UNFINISHED
+
+Spec = TypeVar("Spec", bound=ModelSpec)
+
+DEFAULT_CONCURRENCY = 8
+_LOCK = -2  # May be taken under a study's lock, and never before one.
+
+
+def find_endpoint(name: str) -> Endpoint:
+    if endpoint := Endpoint.objects.filter(name=name).first():
+        return endpoint
+    known = listing(Endpoint.objects.order_by("name").values_list("name", flat=True))
+    raise UserError(f'There is no endpoint "{name}". The endpoints are: {known}.')
+
+
+def resolve(specs: Sequence[Spec], *, operator: bool) -> list[Spec]:
+    """The same models, each naming its endpoint and holding no address, key or limit.
+
+    Only the `operator`, who runs a command, may give those. Models with one address and key share
+    an endpoint, and the lowest of their limits.
+    """
+    for spec in specs:
+        if not operator and any(getattr(spec, field) for field in ENDPOINT_FIELDS):
+            raise UserError(
+                f'"{spec.title}" gives an address, key or limit, which only the site\'s operator '
+                'may. Name one of the site\'s endpoints, as in endpoint = "NAME".'
+            )
+        if not spec.model or not (spec.endpoint or spec.base_url):
+            where = "a base_url" if operator else "an endpoint"
+            raise UserError(f'"{spec.title or "Each model"}" needs a model and {where}.')
+        if spec.base_url:
+            _check_pair(spec.base_url, spec.api_key_env)
+    with writing(_LOCK):
+        names = [(find_endpoint(s.endpoint) if s.endpoint else _register(s)).name for s in specs]
+        for name in set(names):
+            sharing = [spec for spec, its in zip(specs, names, strict=True) if its == name]
+            for limit in ("concurrency", "requests_per_minute"):
+                if given := [getattr(spec, limit) for spec in sharing if getattr(spec, limit)]:
+                    Endpoint.objects.filter(name=name).update(**{limit: min(given)})
+    blank = {field: ModelSpec.model_fields[field].default for field in ENDPOINT_FIELDS}
+    return [
+        spec.model_copy(update={**blank, "endpoint": name})
+        for spec, name in zip(specs, names, strict=True)
+    ]
+
+
+def check_prices(specs: Iterable[ModelSpec], budget: float | None) -> None:
+    """A budget is only a limit if every call has a price."""
+    if budget is not None and (unpriced := [spec.title for spec in specs if not spec.priced]):
+        raise UserError(
+            f"A budget needs prices. Give input_price and output_price, for a million tokens, "
+            f"to: {listing(dict.fromkeys(unpriced))}. A free model's are 0."
+        )
+
+
+def _register(spec: ModelSpec) -> Endpoint:
+    pair = {"base_url": spec.base_url.rstrip("/"), "api_key_env": spec.api_key_env}
+    if endpoint := Endpoint.objects.filter(**pair).order_by("pk").first():
+        return endpoint
+    host = urlsplit(spec.base_url).netloc[:90]
+    taken = set(Endpoint.objects.values_list("name", flat=True))
+    name = next(one for n in count(1) if (one := host + f"-{n}" * (n > 1)) not in taken)
+    return Endpoint.objects.create(name=name, **pair)
+
+
+def save_endpoint(
+    name: str,
+    *,
+    base_url: str,
+    api_key_env: str = "",
+    concurrency: int = DEFAULT_CONCURRENCY,
+    requests_per_minute: int | None = None,
+    new: bool = False,
+) -> Endpoint:
+    """Add an endpoint or, unless it must be `new`, change the one with this name."""
+    _check_pair(base_url, api_key_env)
+    if not re.fullmatch(r"[\w.:\[\] -]{1,100}", name):
+        raise UserError('An endpoint\'s name has up to 100 letters, digits, spaces and ".:-_".')
+    if not 1 <= concurrency <= MOST_CONCURRENCY:
+        raise UserError(f"Concurrency must be between 1 and {MOST_CONCURRENCY}.")
+    fields = {
+        "base_url": base_url.rstrip("/"),
+        "api_key_env": api_key_env,
+        "concurrency": concurrency,
+        "requests_per_minute": requests_per_minute,
+    }
+    with writing(_LOCK):
+        if old := Endpoint.objects.filter(name=name).first():
+            if new:
+                raise UserError(f'There is already an endpoint called "{name}".')
+            if old.base_url != fields["base_url"]:  # Its verdicts would pass for the old address's.
+                _check_unused(old)
+        return Endpoint.objects.update_or_create(name=name, defaults=fields)[0]
+
+
+def remove_endpoint(endpoint: Endpoint) -> None:
+    with writing(_LOCK):
+        _check_unused(endpoint)
+        endpoint.delete()
+
+
+def _check_unused(endpoint: Endpoint) -> None:
+    if endpoint.parts.filter(job__state__in=UNFINISHED).exists():
+        raise UserError("A run is using this endpoint. Let it finish, or cancel it, first.")
+
+
+def _check_pair(base_url: str, api_key_env: str) -> None:
+    """Neither value is quoted: a wrong one is often a key pasted in the wrong place."""
+    try:
+        url = urlsplit(base_url)
+        valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid or len(base_url) > 500 or not re.fullmatch(r"[!-~]+", base_url):
+        raise UserError("base_url must be an address such as http://127.0.0.1:11434/v1.")
+    if "@" in url.netloc or "?" in base_url or "#" in base_url:
+        raise UserError(
+            "base_url cannot hold a password or a query, since it is stored and shown. "
+            "Put the key in an environment variable, and name that in api_key_env."
+        )
+    if url.path.rstrip("/").endswith(("/chat/completions", "/moderations")):
+        raise UserError("base_url must end before /chat/completions or /moderations, as in …/v1.")
+    named = re.fullmatch(r"[A-Z_][A-Z0-9_]{0,99}|", api_key_env) or api_key_env in os.environ
+    if not named or len(api_key_env) > 100:
+        raise UserError(
+            "api_key_env must be the name of an environment variable, such as OPENAI_API_KEY, "
+            "and not the key itself."
+        )

@@ -1,0 +1,124 @@
+"""What a model said, taken from a body that nobody has validated."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from django.db import models
+
+from common.text import storable
+from jobs.steps import Retry
+
+_THINKING = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.IGNORECASE)
+_BLOCKS = ("content_filter", "safety", "prohibited_content", "blocklist", "spii", "guardrail")
+
+
+class Status(models.TextChoices):
+    OK = "ok"
+    UNPARSED = "unparsed"
+    REFUSED = "refused"
+    BLOCKED = "blocked"
+    TRUNCATED = "truncated"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: Status  # Any but unparsed, which is for the reader of the text to say.
+    text: str = ""  # Without the reasoning. A truncated reply has as much as came.
+    reasoning: str = ""
+    problem: str = ""  # Unless it is ok, what went wrong.
+    raw: str = ""  # The content as it came, or the whole body if that is all there is.
+
+    @property
+    def ok(self) -> bool:
+        return self.status == Status.OK
+
+    def json(self) -> dict[str, Any] | None:
+        """The last JSON object in the text, whatever surrounds it."""
+        spans = json_spans(self.text)
+        return spans[-1][0] if spans else None
+
+
+def chat_reply(data: Any, body: str) -> Reply:
+    choices = data.get("choices") if isinstance(data, dict) else None
+    if not (isinstance(choices, list) and choices and isinstance(choices[0], dict)):
+        raise Retry("The reply is not a chat completion. Check that base_url ends as in …/v1.")
+    finish = str(choices[0].get("finish_reason") or "").lower()
+    message = choices[0].get("message")
+    said = message if isinstance(message, dict) else {}
+    content = _text_of(said.get("content"), "text")
+    inline, text = split_reasoning(content)
+    apart = said.get("reasoning_content") or said.get("reasoning")
+    reasoning = apart if isinstance(apart, str) else inline
+    raw = content or body
+    if refusal := said.get("refusal") or _text_of(said.get("content"), "refusal"):
+        return Reply(Status.REFUSED, str(refusal), reasoning, "The model refused.", str(refusal))
+    if finish == "refusal":
+        return Reply(Status.REFUSED, text, reasoning, "The model refused.", raw)
+    if finish.startswith(_BLOCKS):
+        return Reply(Status.BLOCKED, text, reasoning, "The provider's filter blocked it.", raw)
+    if finish in ("length", "max_tokens"):
+        problem = "The reply was cut off. Raise max_tokens."
+        return Reply(Status.TRUNCATED, text, reasoning, problem, raw)
+    if finish == "error" or not isinstance(message, dict):
+        raise Retry("The endpoint did not finish its reply.")
+    return Reply(Status.OK, text, reasoning, raw=raw)
+
+
+def _text_of(content: Any, kind: str) -> str:
+    if isinstance(content, str):
+        return content if kind == "text" else ""
+    parts = content if isinstance(content, list) else []
+    texts = (p.get(kind) if isinstance(p, dict) else p if kind == "text" else None for p in parts)
+    return "".join(text for text in texts if isinstance(text, str))
+
+
+def split_reasoning(content: str) -> tuple[str, str]:
+    """The reasoning and the rest.
+
+    All after an unclosed tag is reasoning. So is all before a closing one, since some chat
+    templates open the block themselves. A tag inside JSON is only being quoted.
+    """
+    tags = list(_THINKING.finditer(content))
+    quoted = [range(start, end) for _, start, end in json_spans(content)] if tags else []
+    tags = [tag for tag in tags if not any(tag.start() in span for span in quoted)]
+    closed = next((tag for tag in reversed(tags) if tag[1]), None)
+    start = closed.end() if closed else 0
+    end = next((tag.start() for tag in tags if tag.start() >= start), len(content))
+    reasoning = _THINKING.sub("", content[:start] + content[end:])
+    return reasoning.strip(), content[start:end].strip()
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Parsed JSON with every string changed."""
+    if isinstance(value, dict):
+        return {change(name): map_strings(one, change) for name, one in value.items()}
+    if isinstance(value, list):
+        return [map_strings(one, change) for one in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def json_spans(text: str) -> list[tuple[dict[str, Any], int, int]]:
+    """Every outermost JSON object in the text, with where it starts and ends."""
+    decoder = json.JSONDecoder(strict=False, parse_constant=str, object_pairs_hook=_one_value_each)
+    spans = []
+    end = 0
+    # Only so many tries, since each can read to the end of the text.
+    for start in islice(re.finditer(r'\{\s*"', text), 500):
+        if start.start() >= end:
+            try:
+                found, end = decoder.raw_decode(text, start.start())
+                spans.append((map_strings(found, storable), start.start(), end))
+            except (ValueError, RecursionError):
+                continue
+    return spans
+
+
+def _one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is given two different values has none."""
+    found = dict(pairs)
+    return found | {key: None for key, value in pairs if found[key] != value}

@@ -1,0 +1,149 @@
+"""Working out what a panel has yet to be asked, stage by stage, and adding that to a job."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from annotate.models import Item, Round, Study
+from annotate.rounds.finding import entries_of
+from annotate.studies import fix_rubric_keys
+from common.db import paced, writing
+from common.errors import UserError
+from endpoints.calls import call_tasks
+from endpoints.replies import Status
+from jobs.control import add_tasks
+from jobs.steps import NewTask, Step
+from llm_moderators.judge import Judge
+from llm_moderators.kinds.two_outcomes import read_keywords, refusal_options
+from llm_moderators.models import Kind, Moderator, Responder, Verdict
+from llm_moderators.second_look import RESPONSE_TOKENS, WORTH_RETRYING, JudgeResponse, Respond
+from llm_moderators.specs import ModeratorSpec, SafetySpec
+from llm_moderators.verdicts import (
+    NewVerdict,
+    ensemble_answers,
+    first_verdicts,
+    panel,
+    responder,
+    store_verdicts,
+)
+
+
+def judging_tasks(
+    study: Study, *, round: Round | None = None, retry: bool = False
+) -> list[NewTask]:
+    """Tasks for a job of this study that have its panel judge whatever it has not judged yet.
+
+    They wait for the job's earlier tasks, so they also see the items that those add.
+    """
+    return stages(panel(study), responder(study), round=round and round.pk, retry=retry)
+
+
+def stages(judges: Sequence[Moderator], second: Responder | None, **scope: object) -> list[NewTask]:
+    if all(judge.kind == Kind.IMPORTED for judge in judges):
+        raise UserError("The panel has no moderator to ask. Add one first.")
+    data = {"judges": [judge.pk for judge in judges], "responder": second and second.pk, **scope}
+    steps: list[type[Step]] = [PlanVerdicts]
+    if second:
+        steps += [PlanResponses, PlanSecondVerdicts]
+    return [NewTask(step, data=data, last=True) for step in steps]
+
+
+def in_order(round: Round) -> list[int]:
+    """The round's item ids in the queue's shuffled order, so that half a run is a random sample."""
+    return list(entries_of(round).order_by("shuffle").values_list("item_id", flat=True))
+
+
+class _Plan(Step):
+    @cached_property
+    def study(self) -> Study:
+        return Study.objects.get(pk=self.job.study_id)  # As it is now, with all its items.
+
+    @cached_property
+    def judges(self) -> list[Moderator]:
+        return list(self.study.moderators.filter(pk__in=self.data["judges"]).order_by("name"))
+
+    @property
+    def asked(self) -> list[Moderator]:
+        return [judge for judge in self.judges if judge.makes_calls]
+
+    @cached_property
+    def item_ids(self) -> list[int]:
+        if ids := self.data.get("items"):
+            return list(ids)
+        round_id = self.data.get("round")
+        return in_order(self.study.rounds.get(pk=round_id) if round_id else self.study.main_round)
+
+    def settled(self, verdicts: QuerySet[Verdict], key: str = "item_id") -> set[int]:
+        """Those that need no asking. A failure is asked again only if the run is a retry."""
+        if self.data.get("retry"):
+            verdicts = verdicts.filter(status=Status.OK)
+        return set(verdicts.values_list(key, flat=True).iterator(5000))
+
+    def ask_each(self, step: type[Judge], ids: list[int], had: list[set[int]]) -> Iterator[NewTask]:
+        makers = [step.tasks(judge, self.study.rubric) for judge in self.asked]
+        for count, one in enumerate(ids):
+            self.report("Listing what to ask", count, len(ids))
+            for make, its in zip(makers, had, strict=True):
+                if one not in its:
+                    yield make(str(one), one)
+
+    @cached_property
+    def responder(self) -> Responder:
+        return self.study.responders.get(pk=self.data["responder"])
+
+    def flagged(self) -> list[int]:
+        question, unsafe = self.responder.settings["question"], self.responder.settings["unsafe"]
+        first = ensemble_answers(self.study, second_look=False, judges=self.judges)
+        return [i for i in self.item_ids if i in first and first[i].answers.get(question) == unsafe]
+
+
+class PlanVerdicts(_Plan):
+    title = "List the items to judge"
+
+    def run(self) -> None:
+        with writing(self.study.pk):
+            fix_rubric_keys(self.study)
+        had = [self.settled(first_verdicts([judge])) for judge in self.asked]
+        add_tasks(self.job, self.ask_each(Judge, self.item_ids, had))
+        for judge in self.judges:
+            if judge.kind == Kind.KEYWORDS:
+                self._match_keywords(judge)
+
+    def _match_keywords(self, judge: Moderator) -> None:
+        spec = ModeratorSpec.model_validate(judge.settings)
+        choice = refusal_options(spec, self.study.rubric)
+        waiting = sorted(set(self.item_ids) - self.settled(first_verdicts([judge])))
+        for count, ids in enumerate(paced(waiting, 1000)):
+            self.report("Matching keywords", count * 1000, len(waiting))
+            verdicts = [
+                NewVerdict(pk, judge.name, *read_keywords(response, choice, spec.phrases))
+                for pk, response in Item.objects.filter(pk__in=ids).values_list("pk", "response")
+            ]
+            with writing(self.study.pk):
+                store_verdicts(judge, verdicts)
+
+
+class PlanResponses(_Plan):
+    title = "List the flagged prompts"
+
+    def run(self) -> None:
+        responses = self.responder.responses.filter(current=True)
+        if self.data.get("retry"):
+            responses = responses.exclude(status__in=WORTH_RETRYING)
+        had = set(responses.values_list("item_id", flat=True))
+        spec = SafetySpec.model_validate({"max_tokens": RESPONSE_TOKENS, **self.responder.settings})
+        make = call_tasks(Respond, spec, responder=self.responder.pk)
+        add_tasks(self.job, (make(str(one), one) for one in self.flagged() if one not in had))
+
+
+class PlanSecondVerdicts(_Plan):
+    title = "List the responses to judge"
+
+    def run(self) -> None:
+        answered = self.responder.responses.filter(current=True, status=Status.OK)
+        responses = dict(answered.values_list("item_id", "pk"))
+        ids = [responses[one] for one in self.flagged() if one in responses]
+        second = Verdict.objects.filter(response__responder=self.responder, current=True)
+        had = [self.settled(second.filter(moderator=one), "response_id") for one in self.asked]
+        add_tasks(self.job, self.ask_each(JudgeResponse, ids, had))

@@ -1,0 +1,57 @@
+"""The record of a run's calls, seed by seed, for a person to read."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from common.errors import UserError, listing
+from jobs.models import Job, Task
+from overrefusal.drafting.chains import calls_of
+from overrefusal.drafting.reading import CallOutcome
+
+_SHOWN_APART = ("stage", "model", "outcome", "gave")
+
+
+class LoggedCall(NamedTuple):
+    chain: str
+    about: str  # The seed, the id of the prompt to answer, or nothing while seeds are drafted.
+    category: str
+    stage: str
+    model: str
+    outcome: str
+    said: dict[str, Any]
+    cost: float
+
+
+def find_calls(job: Job, *, outcome: str = "", chain: str = "") -> QuerySet[Task]:
+    if outcome not in ("", *CallOutcome.values):
+        raise UserError(
+            f'"{outcome}" is not an outcome. Choose from: {listing(CallOutcome.values)}.'
+        )
+    tasks = calls_of(job).filter(result__has_key="outcome")
+    if chain:
+        tasks = tasks.filter(key__startswith=f"{chain}/")
+    return tasks.filter(result__outcome=outcome) if outcome else tasks
+
+
+def logged_call(task: Task) -> LoggedCall:
+    assert task.data and task.result
+    start, record = task.data, task.result
+    return LoggedCall(
+        chain=task.key.partition("/")[0],
+        about=start.get("seed") or start.get("item", ""),
+        category=start["category"],
+        stage=record["stage"],
+        model=record["model"],
+        outcome=record["outcome"],
+        said={name: value for name, value in record.items() if name not in _SHOWN_APART},
+        cost=task.cost,
+    )
+
+
+def lines_of(value: Any) -> list[str]:
+    """One of the things that a model said, as lines of text."""
+    if isinstance(value, bool):
+        return ["yes" if value else "no"]
+    values = value if isinstance(value, list) else [value]
+    return ["; ".join(one) if isinstance(one, list) else str(one) for one in values]

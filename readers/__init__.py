@@ -1,0 +1,1 @@
+"""Reading people's files as rows, without Django. Start at `table.open_table`."""

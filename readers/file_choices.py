@@ -1,0 +1,101 @@
+"""What the user has said about a file, and the command-line flags that say it."""
+
+from argparse import ArgumentParser
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from common.errors import UserError
+from common.text import fold
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChoices:
+    """Each field is the flag of the same name. What is left out is worked out from the file."""
+
+    encoding: str = ""
+    delimiter: str = ""
+    no_quotes: bool = False
+    header_row: int = 0
+    sheet: str = ""
+
+    id: Sequence[str] = ()
+    no_id: bool = False
+    prompt: str = ""
+    response: str = ""
+    no_response: bool = False
+    skip_empty: bool = False
+
+    human: Sequence[str] = ()
+    moderator: Sequence[str] = ()
+    ruling: str = ""
+    rater: str = ""
+    answer: str = ""
+    kind: str = ""
+    map: Sequence[str] = ()
+    question: str = ""
+    skip_unknown: bool = False
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        return cls(**{f.name: options[f.name] for f in fields(cls) if options.get(f.name)})
+
+    @property
+    def named_columns(self) -> list[str]:
+        single = (self.prompt, self.response, self.ruling, self.rater, self.answer, self.kind)
+        return [name for name in (*self.id, *self.human, *self.moderator, *single) if name]
+
+    def without_columns(self) -> Self:
+        """Only how the file was saved, what to leave out and the question."""
+        kept = ("encoding", "delimiter", "no_quotes", "header_row", "sheet", "question")
+        return self.from_options(
+            {n: getattr(self, n) for n in (*kept, "skip_empty", "skip_unknown")}
+        )
+
+    def mapping(self) -> dict[str, str]:
+        """Each folded OLD of `--map` with its NEW."""
+        mapping: dict[str, str] = {}
+        for pair in self.map:
+            old, equals, new = pair.rpartition("=")
+            if not equals or not old.strip():
+                raise UserError(f'--map takes OLD=NEW, as in --map unsafe=toxic, not "{pair}".')
+            if mapping.setdefault(fold(old), new.strip()) != new.strip():
+                raise UserError(f'--map gives "{old}" two meanings. Keep one.')
+        return mapping
+
+
+def add_file_flags(parser: ArgumentParser) -> None:
+    """FILE, how it was saved, and which columns identify an item."""
+    parser.add_argument(
+        "file", metavar="FILE", type=Path, help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+    )
+    add = parser.add_argument_group("columns (guessed if left out)").add_argument
+    add("--id", action="append", metavar="COL", help='several are joined with "/"')
+    add("--no-id", action="store_true", help="identify items by their text, despite an id column")
+    add("--prompt", metavar="COL", help="the prompt, or a conversation's messages")
+    add("--response", metavar="COL", help="the response to judge with the prompt")
+    add("--no-response", action="store_true", help="keep a response column as metadata")
+    add = parser.add_argument_group("how the file was saved (guessed if left out)").add_argument
+    add("--encoding", metavar="NAME", help="such as utf-8, windows-1252 or shift-jis")
+    add("--delimiter", metavar="CHAR", help='one character, or "tab"')
+    add("--no-quotes", action="store_true", help="quotation marks are ordinary text")
+    add("--header-row", type=int, metavar="N", help="the row that names the columns")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+
+
+def add_rater_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("raters, one column each").add_argument
+    add("--human", action="append", metavar="COL", help="a person's answers")
+    add("--moderator", action="append", metavar="COL", help="a model's answers")
+    add("--ruling", metavar="COL", help="the adjudicated answers")
+    add = parser.add_argument_group("raters, one label a row").add_argument
+    add("--rater", metavar="COL", help="who answered; --moderator NAME marks one as a model")
+    add("--answer", metavar="COL", help="the answer, or the name of a Label Studio control")
+    add("--kind", metavar="COL", help="says human, moderator or ruling on each row")
+    parser.add_argument(
+        "--map",
+        action="append",
+        metavar="OLD=NEW",
+        help='read the answer OLD as NEW; "OLD=" reads it as not rated',
+    )

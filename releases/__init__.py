@@ -1,0 +1,1 @@
+"""Frozen exports that carry their evidence. docs/releases.md describes the folder."""

@@ -1,0 +1,272 @@
+"""Auditing a release: a sample fixed in advance, labelled blind, and scored by fixed rules."""
+
+import secrets
+import tomllib
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Max, Q
+
+from adjudicate.models import Ruling
+from annotate.history import record
+from annotate.models import Event, Item, Label, Member, RoundKind, Study, Track
+from annotate.rounds.changing import set_open
+from annotate.rounds.sampling import Pick, Sample
+from annotate.rounds.starting import start_separate_round
+from annotate.rubric import Answers, Rubric
+from annotate.studies import check_not_archived
+from common.db import chunks, writing
+from common.errors import UserError, listing
+from common.text import counted
+from releases.archive import opened, release_rows
+from releases.format1 import bound
+from releases.format1.audit_sample import Check, with_outcome
+from releases.format1.evidence import choices_only
+from releases.format1.manifest import AuditSummary
+from releases.metadata import masked
+from releases.models import Audit, Release
+
+# Long enough to undo a slip, and too short to be talked into another answer.
+GRACE = timedelta(minutes=2)
+
+
+def plan_audit(release: Release, *, target: float, errors: int = 0, split: str = "test") -> int:
+    """How many items to audit so that the target is met with up to this many errors."""
+    release_rows(release, split)
+    if not 0 < target < 1 or errors < 0:
+        raise UserError("Choose a target above 0% and below 100%, and allow 0 or more errors.")
+    population = dict[Any, int](release.manifest.splits)[split]
+    if size := bound.sample_size(population=population, target=target, errors=errors):
+        return size
+    raise UserError(
+        f"That target tolerates only {bound.tolerated(population, target):,} wrong of "
+        f"{counted(population, 'row')}. Allow fewer errors, or choose a looser target."
+    )
+
+
+def start_audit(
+    release: Release,
+    *,
+    target: float,
+    by: Member | None,
+    errors: int = 0,
+    split: str = "test",
+    people: Sequence[Member] = (),
+) -> Audit:
+    study = release.study
+    size = plan_audit(release, target=target, errors=errors, split=split)
+    columns = [column for column in release.manifest.columns if column.holds == "answer"]
+    released = {
+        row["id"]: {c.key: row[c.name] for c in columns if row[c.name] is not None}
+        for row in release_rows(release, split)
+    }
+    with opened(release) as archive:
+        rubric = archive.read("audit/rubric.toml").decode()
+    seed = secrets.randbelow(2**53)  # Never the researcher's, who could try seeds until one suits.
+    keys = bound.draw(released, size=size, seed=seed)
+    with writing(study.pk):
+        study.refresh_from_db()
+        if running := open_audit(study):
+            raise UserError(f"Audit {running.number} is still open. Finish or abandon it first.")
+        if _asked(rubric) != _asked(study.rubric.as_toml()):
+            raise UserError(
+                f"The rubric was reworded after release {release.version} was frozen, so auditors "
+                "would answer other questions. Freeze a new release, and audit that."
+            )
+        ids = [
+            pk
+            for chunk in chunks(keys)
+            for pk in study.all_items().filter(key__in=chunk).values_list("pk", flat=True)
+        ]
+        design = {"seed": seed, "population": len(released), "release": release.version}
+        round = start_separate_round(
+            study,
+            RoundKind.AUDIT,
+            Sample([Pick(pk, size / len(released)) for pk in ids], design),
+            by=by,
+            people=people,
+            barred=_involved(ids),
+        )
+        return Audit.objects.create(
+            study=study,
+            number=(study.audits.aggregate(last=Max("number"))["last"] or 0) + 1,
+            release=release,
+            round=round,
+            split=split,
+            target=target,
+            population=len(released),
+            seed=seed,
+            expected={key: released[key] for key in keys},
+            shown_columns=study.shown_columns,
+        )
+
+
+def _involved(item_ids: list[int]) -> dict[int, list[int]]:
+    people = defaultdict(set)
+    for chunk in chunks(item_ids):
+        for model in (Label, Ruling):
+            rows = model.objects.filter(item__in=chunk, member__isnull=False)
+            for item_id, member_id in rows.values_list("item", "member"):
+                people[item_id].add(member_id)
+    return {item_id: sorted(ids) for item_id, ids in people.items()}
+
+
+def _asked(rubric_toml: str) -> dict[str, Any]:
+    """What an auditor reads of a rubric."""
+    aliases: Any = {"__all__": {"options": {"__all__": {"aliases"}}}}
+    rubric = Rubric.model_validate(tomllib.loads(rubric_toml))
+    return rubric.model_dump(exclude={"keep": True, "title": True, "questions": aliases})
+
+
+def open_audit(study: Study) -> Audit | None:
+    return study.audits.filter(summary__isnull=True).first()
+
+
+def find_audit(study: Study, number: int) -> Audit:
+    if audit := study.audits.filter(number=number).first():
+        return audit
+    numbers = listing(study.audits.order_by("number").values_list("number", flat=True))
+    raise UserError(f"{study.slug} has no audit {number}. Its audits are: {numbers}.")
+
+
+def checks_of(audit: Audit) -> list[Check]:
+    """Each sampled item that is done. Its first auditor's answer stands, excluded or not."""
+    rubric, round = audit.study.rubric, audit.round
+    firsts: dict[str, Label] = {}
+    labels = Label.objects.filter(entry__round=round).select_related("member", "item")
+    for label in labels.order_by("first_at", "member__number", "revision"):
+        first = firsts.setdefault(label.item.key, label)
+        if first.member_id == label.member_id and label.created_at <= label.first_at + GRACE:
+            firsts[label.item.key] = label
+    skipped = set(round.entries.filter(skips__gt=0).values_list("item__key", flat=True))
+    rulings = Ruling.objects.filter(item__draws__round=round).order_by("-created_at")
+    ruled = {(i, m): at for i, m, at in rulings.values_list("item", "member", "created_at")}
+    checks = []
+    for key in bound.draw(audit.expected, size=len(audit.expected), seed=audit.seed):
+        if key in skipped:
+            checks.append(Check(id=key, skipped=True))
+        elif given := firsts.get(key):
+            ruled_at = ruled.get((given.item_id, given.member_id))
+            check = Check(
+                id=key,
+                rater=given.member.pseudonym,
+                answers=choices_only(rubric, given.answers),
+                had_ruled=ruled_at is not None and ruled_at <= given.created_at,
+                insider=given.member.can_rule,
+            )
+            checks.append(check)
+    return checks
+
+
+def summarise(audit: Audit, checks: Sequence[Check] | None = None) -> AuditSummary:
+    """Where the audit stands. Once it is closed, that never changes."""
+    if audit.summary:
+        return AuditSummary.model_validate(audit.summary)
+    checks = checks_of(audit) if checks is None else checks
+    events = _events_during(audit)
+    shown = [column for e in events if "shown_columns" in e for column in e["shown_columns"]["to"]]
+    published = [c.key for c in audit.release.manifest.columns if c.holds == "meta"]
+    summary = AuditSummary(
+        number=audit.number,
+        release=audit.release.manifest.rows_of,
+        split=audit.split,
+        population=audit.population,
+        size=len(audit.expected),
+        target=audit.target,
+        seed=audit.seed,
+        state="unfinished",
+        done=len(checks),
+        errors=None,
+        skips=sum(check.skipped for check in checks),
+        by_insiders=sum(check.insider for check in checks),
+        shown_columns=masked([*audit.shown_columns, *shown], published),
+        most_wrong=None,
+    )
+    if summary.done < summary.size:
+        return summary
+    errors = _errors(audit, checks)
+    changes = [event["rubric"] for event in events if "rubric" in event]
+    if any(_asked(change["from"]) != _asked(change["to"]) for change in changes):
+        return summary.model_copy(update={"state": "void", "errors": errors})
+    return with_outcome(summary, errors)
+
+
+def _errors(audit: Audit, checks: Sequence[Check]) -> int:
+    return sum(check.is_error(audit.study.rubric, audit.expected[check.id]) for check in checks)
+
+
+def _events_during(audit: Audit) -> list[dict[str, Any]]:
+    """Changes to the rubric or to the shown columns, up to the audit's latest label."""
+    last = Label.objects.filter(entry__round=audit.round).aggregate(at=Max("created_at"))["at"]
+    events = Event.objects.filter(
+        Q(detail__has_key="rubric") | Q(detail__has_key="shown_columns"),
+        study=audit.study,
+        at__range=(audit.started_at, last or audit.started_at),
+    )
+    return list(events.order_by("pk").values_list("detail", flat=True))
+
+
+def summaries(study: Study) -> list[AuditSummary]:
+    return [summarise(audit) for audit in study.audits.order_by("number")]
+
+
+def without_auditor(audit: Audit) -> int:
+    """How many of the open items nobody in the study may take."""
+    members = audit.study.members.filter(
+        user__isnull=False, excluded=False, withdrawn_at=None, declined_at=None, paused_for=""
+    )
+    able = set(members.values_list("pk", flat=True))
+    able &= set(audit.round.people or able)
+    entries = audit.round.entries.filter(track=Track.AUDIT, skips=0, labels=None)
+    barred = {item: set(ids or ()) for item, ids in entries.values_list("item", "barred")}
+    for item, member in entries.values_list("item", "item__assignments__member").filter(
+        item__assignments__state="skipped"
+    ):
+        barred[item].add(member)
+    return sum(able <= ids for ids in barred.values())
+
+
+def mistakes(audit: Audit) -> list[tuple[Item, Answers, Check]]:
+    """Each error's item and released answers. They stay hidden while auditors are at work."""
+    if summarise(audit).errors is None:
+        return []
+    rubric, drawn = audit.study.rubric, Item.objects.filter(draws__round=audit.round)
+    items = {item.key: item for item in drawn}
+    found = ((items[check.id], audit.expected[check.id], check) for check in checks_of(audit))
+    return [(item, due, check) for item, due, check in found if check.is_error(rubric, due)]
+
+
+def check_complete(summary: AuditSummary) -> None:
+    if summary.state in ("unfinished", "abandoned"):
+        raise UserError(
+            f"Audit {summary.number} is {summary.state} ({summary.done:,} of {summary.size:,} "
+            "items done), so it certifies nothing."
+        )
+
+
+def request_of(audit: Audit) -> str:
+    return f"audit-{audit.number}"
+
+
+def close(audit: Audit, summary: AuditSummary, result: Release | None, by: Member | None) -> None:
+    """Call under the study's lock."""
+    audit.summary, audit.result = summary.model_dump(mode="json"), result
+    audit.save(update_fields=["summary", "result"])
+    set_open(audit.round, False, by=by)
+    record(audit.study, f"closed audit {audit.number}: {summary.state}", by=by)
+
+
+def abandon_audit(audit: Audit, *, by: Member | None) -> None:
+    """Stop an unfinished audit. Every later card lists it, with the errors found so far."""
+    with writing(audit.study_id):
+        audit.refresh_from_db()
+        check_not_archived(audit.study)
+        summary = summarise(audit)
+        if summary.state == "abandoned":
+            return
+        if summary.state != "unfinished":
+            raise UserError(f"Audit {audit.number} is complete, so it cannot be abandoned.")
+        change = {"state": "abandoned", "errors": _errors(audit, checks_of(audit))}
+        close(audit, summary.model_copy(update=change), None, by)

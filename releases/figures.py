@@ -1,0 +1,101 @@
+"""A release's report and figures, from its evidence alone, so that `verify` can repeat them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from annotate.rubric import Answers
+from common.text import decoded
+from releases.format1.evidence import Evidence
+from releases.format1.manifest import Agreement, Comparison, Figure
+from reports.judgements import ByItem, Judgements, RaterAnswers
+from reports.report import Report
+from reports.stats.analysis import Analysis
+from reports.stats.estimate import Estimate
+
+
+def report_of(
+    evidence: Evidence, *, title: str, simulated: bool, caveats: Sequence[str], notes: Sequence[str]
+) -> Report:
+    validated, votable = {}, []
+    for position, item in enumerate(evidence.items):
+        if result := evidence.validated(item):
+            validated[position] = result.answers
+            if item.id not in evidence.rulings:
+                votable.append(position)
+    judgements = Judgements(
+        evidence.rubric,
+        len(evidence.items),
+        _given(evidence),
+        validated=validated,
+        votable=votable,
+        unanimous=evidence.unanimous,
+        ensemble=_ensemble(evidence, second_look=True),
+        first_look=_ensemble(evidence, second_look=False) if evidence.panel.second_look else None,
+        prompts=[item.prompt_number for item in evidence.items],
+        weights=[item.weight for item in evidence.items],
+    )
+    return Report(title, judgements, simulated=simulated, caveats=caveats, sample_notes=notes)
+
+
+def _given(evidence: Evidence) -> Iterator[RaterAnswers]:
+    people: dict[tuple[str, str], dict[int, Answers]] = defaultdict(dict)
+    judges: dict[str, dict[int, Answers | None]] = defaultdict(dict)
+    for position, item in enumerate(evidence.items):
+        for label in evidence.labels.get(item.id, ()):
+            if label.counted and label.track != "audit":
+                people[label.track, label.rater][position] = decoded(label.answers)
+        for verdict in evidence.verdicts.get(item.id, ()):
+            if not verdict.second_look:
+                judges[verdict.moderator][position] = decoded(verdict.answers)
+    for track, name in sorted(people):
+        yield RaterAnswers(name, "human", people[track, name], track == "crowd")
+    for judge in evidence.panel.moderators:
+        yield RaterAnswers(judge.name, "moderator", judges[judge.name], judge.votes)
+
+
+def _ensemble(evidence: Evidence, *, second_look: bool) -> ByItem:
+    return {
+        position: result.answers
+        for position, item in enumerate(evidence.items)
+        if (result := evidence.ensemble(item.id, second_look=second_look))
+    }
+
+
+def analyses(report: Report) -> dict[tuple[str, str | None], Analysis]:
+    """By question, and for a multiple choice by option too."""
+    asked = [
+        (question.key, option)
+        for question in report.judgements.rubric.with_options
+        for option in (question.keys if question.type == "multiple" else [None])
+    ]
+    return dict(zip(asked, report.questions.values(), strict=True))
+
+
+def agreement(report: Report) -> list[Agreement]:
+    return [
+        Agreement(
+            question=question,
+            option=option,
+            figures={name: _figure(found) for name, found in analysis.agreement.items()},
+        )
+        for (question, option), analysis in analyses(report).items()
+    ]
+
+
+def comparison(report: Report) -> list[Comparison]:
+    return [
+        Comparison(
+            question=question,
+            option=option,
+            moderator=name,
+            failed=score.failed,
+            accuracy=_figure(score.accuracy),
+            cohen_kappa=_figure(score.cohen_kappa),
+        )
+        for (question, option), analysis in analyses(report).items()
+        for name, score in analysis.models.items()
+    ]
+
+
+def _figure(estimate: Estimate) -> Figure:
+    return Figure(**estimate.as_json())

@@ -1,0 +1,254 @@
+"""Freezing a release, and attaching an audit's result to one as the next version."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import Max
+from django.utils import timezone
+from pydantic_core import from_json
+
+from annotate.history import record
+from annotate.models import Member, Study
+from annotate.rubric import Rubric, load_rubric
+from annotate.studies import check_not_archived
+from common.db import as_text, chunks, snapshot, writing
+from common.errors import UserError
+from common.version import VERSION
+from releases import audits
+from releases.archive import checksums, pack, unpack
+from releases.chat import select_chat
+from releases.collecting import collect
+from releases.contents import Contents, TrainingFile, select
+from releases.format1.audit_sample import SAMPLE
+from releases.format1.card import described
+from releases.format1.data_files import SplitWriter, json_line, make_row
+from releases.format1.evidence import write_text
+from releases.format1.funnel import Split
+from releases.format1.manifest import MANIFEST, AuditSummary, Manifest, checksum, label_source
+from releases.format1.options import Options
+from releases.metadata import masked
+from releases.models import Audit, Release
+
+Tell = Callable[[str], None]
+
+
+def freeze(
+    study: Study,
+    options: Options,
+    *,
+    by: Member | None,
+    training: TrainingFile | None = None,
+    request: str = "",
+    tell: Tell = lambda text: None,
+) -> Release:
+    """The study's next version, from one moment of its state. One `request` makes one release."""
+    if request and (done := study.releases.filter(request=request).first()):
+        return done
+    with _scratch() as folder:
+        manifest = _build(folder, study, options, by, training, tell)
+        tell("Storing the release")
+        return _seal(folder, manifest, study, by=by, request=request)
+
+
+def _build(
+    folder: Path,
+    study: Study,
+    options: Options,
+    by: Member | None,
+    training: TrainingFile | None,
+    tell: Tell,
+) -> Manifest:
+    from releases import figures
+    from reports.human_sample import human_sample
+
+    with snapshot():
+        study.refresh_from_db()
+        check_not_archived(study)
+        tell("Choosing the items")
+        contents = select(study, options, training)
+        chat = select_chat(contents, by=by)
+        if problem := contents.problem or (chat and chat.problem):
+            raise UserError(problem)
+        for notice in contents.notices:
+            tell(notice)
+        tell("Writing the data and its evidence")
+        _write_data(folder, contents)
+        if chat:
+            chat.write(folder)
+        sample = human_sample(study)
+        evidence = collect(study, contents.records(sample.weights))
+    evidence.write(folder / "audit")
+    tell("Comparing the raters")
+    title = options.title or study.title
+    caveats = list(dict.fromkeys([*study.caveats, *(chat.source.caveats if chat else [])]))
+    report = figures.report_of(
+        evidence, title=title, simulated=study.simulated, caveats=caveats, notes=sample.notes
+    )
+    write_text(folder / "report.html", [report.html()])
+    published = [column.key for column in contents.columns]
+    return Manifest(
+        juryroom=VERSION,
+        study=study.slug,
+        title=title,
+        version=0,
+        rows_of=0,
+        created_at=timezone.now(),
+        simulated=study.simulated,
+        caveats=caveats,
+        sample_notes=sample.notes,
+        content_warning=study.content_warning,
+        unanimous=study.unanimous,
+        shown_columns=masked(study.shown_columns, published),
+        options=_public(options, published),
+        overlap=contents.overlap,
+        columns=contents.columns,
+        imported=len(evidence.items),
+        left_out=contents.left_out,
+        splits=contents.splits,
+        chat=chat.summary if chat else None,
+        protocol=evidence.protocol(),
+        moderators=[judge.name for judge in evidence.panel.moderators],
+        agreement=figures.agreement(report),
+        comparison=figures.comparison(report),
+    )
+
+
+def _public(options: Options, published: list[str]) -> Options:
+    """Without the names of columns that are not published, which may be people's."""
+    named = {name: getattr(options, name) for name in ("balance_by", "model_column")}
+    changes = {name: masked([column], published)[0] for name, column in named.items() if column}
+    return options.model_copy(update={**changes, "leave_out": [], "publish": []})
+
+
+def _write_data(folder: Path, contents: Contents) -> None:
+    study, columns = contents.study, contents.columns
+    chosen = {one.pk: (one, one.split) for one in contents.candidates if one.split}
+    sources = {
+        split: label_source(validated=split != "train", simulated=study.simulated)
+        for split in contents.splits
+    }
+    fields: list[Any] = ["pk", "prompt", "response", "turns", as_text("meta"), "lineage"]
+    items = study.items().order_by("number").values_list(*fields).iterator(1000)
+    (folder / "data").mkdir()
+    (folder / "audit").mkdir()
+    with ExitStack() as stack:
+        writers = {
+            split: stack.enter_context(SplitWriter(folder, split, columns)) for split in sources
+        }
+        path = folder / "audit/lineage.jsonl"
+        lineages = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
+        for chunk in chunks((row for row in items if row[0] in chosen), 4000):
+            rows: dict[Split, list[Any]] = {split: [] for split in sources}
+            for pk, prompt, response, turns, meta, lineage in chunk:
+                one, split = chosen[pk]
+                item = {"id": one.key, "prompt": prompt, "response": response, "turns": turns}
+                item["label_source"] = sources[split]
+                rows[split].append(
+                    make_row(columns, item=item, meta=from_json(meta), answer=one.answers)
+                )
+                if lineage:
+                    lineages.write(json_line({"id": one.key, "lineage": lineage}))
+            for split, batch in rows.items():
+                if batch:
+                    writers[split].write(batch)
+
+
+def attach_audit(audit: Audit, *, by: Member | None) -> Release:
+    """Freeze a complete audit's result, good or bad, as a new version with the same rows."""
+    study = audit.study
+    with snapshot():
+        audit.refresh_from_db(fields=["summary", "result"])
+        if audit.result:
+            return audit.result
+        check_not_archived(study)
+        checks = audits.checks_of(audit)
+        summary = audits.summarise(audit, checks)
+    audits.check_complete(summary)
+    manifest = audit.release.manifest.model_copy(update={"audit": audit.number})
+    with _scratch() as folder:
+        renewed = ("README.md", "croissant.json", SAMPLE)
+        unpack(audit.release, folder, [name for name in manifest.files if name not in renewed])
+        write_text(folder / SAMPLE, (json_line(check.model_dump()) for check in checks))
+        request = audits.request_of(audit)
+        return _seal(folder, manifest, study, by=by, request=request, closing=(audit, summary))
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="juryroom-release-") as folder:
+        yield Path(folder)
+
+
+def _seal(
+    folder: Path,
+    draft: Manifest,
+    study: Study,
+    *,
+    by: Member | None,
+    request: str,
+    closing: tuple[Audit, AuditSummary] | None = None,
+) -> Release:
+    """Number, describe and store the folder. Storage may be slow, so no lock is held meanwhile."""
+    request = request or secrets.token_hex(16)
+    rubric, files = load_rubric(str(folder / "audit/rubric.toml")), checksums(folder)
+    while not (release := study.releases.filter(request=request).first()):
+        with snapshot():
+            version, known = _progress(study), audits.summaries(study)
+        if closing:
+            known = [closing[1] if one.number == draft.audit else one for one in known]
+        changes = {"version": version[0], "rows_of": draft.rows_of or version[0], "audits": known}
+        now = timezone.now().replace(microsecond=0)
+        manifest = draft.model_copy(update={**changes, "files": files, "created_at": now})
+        new = _store(folder, manifest, rubric, study)
+        new.by, new.request = by, request
+        try:
+            with writing(study.pk):
+                # Otherwise another release or audit came first, and the card would be out of date.
+                if _progress(study) == version:
+                    new.save()
+                    record(study, f"froze release {new.version}", by=by)
+                    if closing:
+                        audits.close(*closing, new, by)
+        finally:
+            if not Release.objects.filter(study=study, archive=new.archive.name).exists():
+                new.archive.delete(save=False)
+    return release
+
+
+def _progress(study: Study) -> tuple[int, int]:
+    """The next version, and how many audits there have been."""
+    last = study.releases.aggregate(last=Max("version"))["last"] or 0
+    return last + 1, study.audits.count()
+
+
+def _store(folder: Path, manifest: Manifest, rubric: Rubric, study: Study) -> Release:
+    texts = described(manifest, rubric)
+    files = {name: checksum(BytesIO(text.encode())) for name, text in texts.items()}
+    files = dict(sorted((manifest.files | files).items()))
+    texts[MANIFEST] = manifest.model_copy(update={"files": files}).model_dump_json(indent=2) + "\n"
+    with TemporaryFile() as archive:
+        pack(archive, folder, texts)
+        archive.seek(0)
+        whole = checksum(archive)
+        archive.seek(0)
+        wish = f"releases/{study.slug}/v{manifest.version}-{secrets.token_hex(4)}.zip"
+        try:
+            name = default_storage.save(wish, File(archive))
+        except OSError:
+            default_storage.delete(wish)
+            raise
+    return Release(
+        study=study,
+        version=manifest.version,
+        archive=name,
+        bytes=whole.bytes,
+        sha256=whole.sha256,
+        manifest_json=texts[MANIFEST],
+    )

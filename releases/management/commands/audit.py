@@ -1,0 +1,96 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from annotate.models import Study
+from annotate.people.members import find_member
+from annotate.studies import find_study
+from common.commands import JuryroomCommand
+from common.errors import UserError
+from common.text import counted
+from releases import audits
+from releases.archive import find_release
+from releases.format1 import wording
+from releases.format1.funnel import SPLITS
+from releases.format1.manifest import percent
+from releases.freezing import attach_audit
+
+
+class Command(JuryroomCommand):
+    help = "Start, finish or list blind audits of a study's releases."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("study", metavar="STUDY")
+        add = parser.add_mutually_exclusive_group().add_argument
+        add("--target", metavar="SHARE", help="start an audit for at most this share wrong: 5%%")
+        add("--finish", action="store_true", help="attach the result as the next version")
+        add("--abandon", action="store_true", help="stop it; every later card will list it")
+        add = parser.add_argument_group("with --target").add_argument
+        add("--release", type=int, metavar="N", help="by default the newest")
+        add("--split", choices=SPLITS, default="test")
+        add("--errors", type=int, default=0, metavar="K", help="room for this many errors")
+        add("--auditor", action="append", default=[], metavar="NAME", help="by default, anyone")
+        add("--plan", action="store_true", help="give the sample size, and start nothing")
+
+    def run(self, **options: Any) -> None:
+        study = find_study(options["study"])
+        if options["target"] is not None:
+            self._start(study, options)
+        elif any(options[name] for name in ("plan", "release", "errors", "auditor")):
+            raise UserError("Give the target too, as in --target 5%.")
+        elif options["finish"] or options["abandon"]:
+            self._close(study, finish=options["finish"])
+        else:
+            self._list(study)
+
+    def _start(self, study: Study, options: dict[str, Any]) -> None:
+        release = find_release(study, options["release"])
+        design = {name: options[name] for name in ("errors", "split")}
+        design["target"] = target = _share(options["target"])
+        size = audits.plan_audit(release, **design)
+        self.say(
+            f"To show at most {percent(target)} wrong in release {release.version}, audit "
+            f"{counted(size, 'item')} and find no more than {counted(design['errors'], 'error')}."
+        )
+        if not options["plan"]:
+            people = [find_member(study, name) for name in options["auditor"]]
+            audit = audits.start_audit(release, by=None, people=people, **design)
+            self.say(f"Started audit {audit.number}. Its items are on the labelling page.")
+            self._warn(study)
+
+    def _close(self, study: Study, *, finish: bool) -> None:
+        if not (audit := audits.open_audit(study)):
+            raise UserError(f"{study.slug} has no open audit. Start one with --target 5%.")
+        if not finish:
+            audits.abandon_audit(audit, by=None)
+            self.say(f"Abandoned audit {audit.number}. Every later card will list it.")
+            return
+        release = attach_audit(audit, by=None)
+        for line in wording.audit_result(release.manifest):
+            self.say(line)
+        self.say(f"Write it out with: juryroom export {study.slug} DIR --release {release.version}")
+
+    def _list(self, study: Study) -> None:
+        for one in (found := audits.summaries(study)):
+            errors = "" if one.errors is None else f", {counted(one.errors, 'error')}"
+            self.say(
+                f"Audit {one.number} of release {one.release} ({one.split}): {one.state}. "
+                f"{one.done:,} of {one.size:,} done{errors}; target {one.target_text}, "
+                f"bound {one.bound_text}."
+            )
+        if not found:
+            self.say(f"{study.slug} has had no audit. Start one with --target 5%.")
+        self._warn(study)
+
+    def _warn(self, study: Study) -> None:
+        if (audit := audits.open_audit(study)) and (stuck := audits.without_auditor(audit)):
+            self.note(
+                f"Nobody in the study may audit {counted(stuck, 'item')}. "
+                "Invite someone who has neither labelled nor ruled."
+            )
+
+
+def _share(text: str) -> float:
+    try:
+        return round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 10)
+    except ValueError as error:
+        raise UserError(f'"{text}" is not a share. Write it as 5% or 0.05.') from error

@@ -1,0 +1,123 @@
+import gc
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from annotate.models import Study
+from annotate.studies import find_study
+from common.commands import JuryroomCommand
+from common.db import snapshot
+from common.errors import UserError
+from common.text import storable
+from releases.archive import check_free, find_release, write_folder
+from releases.contents import TrainingFile
+from releases.format1 import wording
+from releases.format1.manifest import Counts
+from releases.format1.options import Options, read_options
+from releases.freezing import freeze
+from releases.models import Release
+from releases.preview import preview
+
+
+class Command(JuryroomCommand):
+    help = "Freeze a release of the validated items, and write it to a new folder."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("study", metavar="STUDY")
+        add("folder", metavar="DIR", type=Path, nargs="?")
+        add("--preview", action="store_true", help="show what would be released; freeze nothing")
+        add("--release", type=int, metavar="N", help="write this earlier version again")
+        add = parser.add_argument_group("choosing").add_argument
+        add("--size", type=int, metavar="N", help="at most this many test items")
+        add("--balance-by", metavar="COL", help="equally many for each value of a column or answer")
+        add("--seed", type=int, metavar="S", help="for every random choice (default 0)")
+        add("--near-duplicates", action="store_true", default=None, help="remove these too")
+        add("--similarity", type=float, metavar="J", help="what is near: 0.5 to 1 (default 0.7)")
+        add("--model-column", metavar="COL", help='names who responded (default "model")')
+        add("--overlap", type=Path, metavar="FILE", help="remove prompts like this training file's")
+        add("--overlap-column", metavar="COL", help="that file's prompts or messages")
+        add("--leave-out", action="append", metavar="COL", help="a column not to publish")
+        add("--publish", action="append", metavar="COL", help="although it seems to name people")
+        add = parser.add_argument_group("more splits").add_argument
+        add("--validation", type=int, metavar="N", help="a validation split of this size")
+        add("--train", action="store_true", default=None, help="the rest, model-labelled")
+        add("--answers-from", metavar="STUDY", help="write its reference answers in chat format")
+        add("--reasoning", action="store_true", default=None, help="with their reasoning")
+        add = parser.add_argument_group("the card").add_argument
+        add("--title", metavar="TEXT", help="by default the study's")
+        add("--licence", "--license", metavar="ID", help="such as cc-by-4.0")
+        add("--creator", metavar="TEXT", help="who publishes it")
+        add("--url", metavar="URL", help="where it will be published")
+        add("--credits", metavar="TEXT", help="where the items and labels come from")
+
+    def run(self, **given: Any) -> None:
+        gc.set_threshold(100_000)  # A large study is a million small objects, with no cycles.
+        study, folder = find_study(given["study"]), given["folder"]
+        options = read_options(**{name: given[name] for name in Options.model_fields})
+        if options.overlap_column and not given["overlap"]:
+            raise UserError("--overlap-column is a column of the file that --overlap names.")
+        if given["release"] is not None and (
+            options.model_fields_set or given["overlap"] or given["preview"]
+        ):
+            raise UserError("A frozen release never changes, so --release takes no other option.")
+        with _training(given["overlap"]) as training:
+            if given["preview"]:
+                self._preview(study, options, training)
+                return
+            if folder is None:
+                raise UserError("Name the folder to write, or give --preview.")
+            check_free(folder)
+            if given["release"] is None:
+                release = freeze(study, options, by=None, training=training, tell=self.note)
+            else:
+                release = find_release(study, given["release"])
+        self._write(release, folder)
+
+    def _write(self, release: Release, folder: Path) -> None:
+        try:
+            write_folder(release, folder)
+        except OSError:
+            again = f"juryroom export {release.study.slug} DIR --release {release.version}"
+            self.note(f"The release is frozen, but was not written. Try again with: {again}")
+            raise
+        manifest = release.manifest
+        self._funnel(manifest)
+        self.say(f"Wrote release {release.version} of {manifest.study} to {folder}.")
+        for line in [*wording.summary(manifest), *wording.audit_result(manifest)]:
+            self.say(line)
+        if manifest.simulated:
+            self.say(wording.SIMULATED)
+        if not manifest.options.licence:
+            self.note("The card states no licence. Give one with --licence before publishing.")
+        if columns := [column.key for column in manifest.columns if column.holds == "meta"]:
+            self.note(f"Metadata published: {', '.join(columns)}. --leave-out COL withholds one.")
+
+    def _preview(self, study: Study, options: Options, training: TrainingFile | None) -> None:
+        with snapshot():
+            found = preview(study, options, by=None, training=training)
+        self._funnel(found)
+        for notice in found.notices:
+            self.note(notice)
+        if found.problem:
+            raise UserError(found.problem)
+
+    def _funnel(self, counts: Counts) -> None:
+        self.say(f"{counts.imported:>9,}  Imported")
+        for row in counts.funnel:
+            self.say(f"{-row.removed:>9,}  {row.title}")
+        for split, size in counts.sizes:
+            self.say(f"{size:>9,}  In the {split} split")
+        if counts.chat:
+            self.say(f"{counts.chat.rows:>9,}  Reference answers")
+
+
+@contextmanager
+def _training(path: Path | None) -> Iterator[TrainingFile | None]:
+    if path is None:
+        yield None
+    else:
+        with path.open("rb") as file:
+            yield TrainingFile(file, storable(path.name))

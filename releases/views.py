@@ -1,0 +1,184 @@
+"""The researcher's pages for releases and their audits."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotate.accounts.access import Rule, page
+from annotate.models import Member, Study
+from annotate.views.forms import errors_on
+from common.errors import UserError
+from jobs.models import UNFINISHED, Job
+from jobs.progress import progress_of, with_parts
+from releases import audits, tasks
+from releases.archive import open_archive
+from releases.changes import compare
+from releases.format1 import wording
+from releases.format1.funnel import REASONS
+from releases.format1.options import Options
+from releases.forms import AuditForm, ReleaseForm
+from releases.models import Release
+from releases.preview import LeftOut, left_out_of, with_reason
+
+
+def job_of(study: Study, job: int | str) -> Job:
+    return get_object_or_404(study.jobs, pk=job, kind__in=[tasks.PREVIEW, tasks.RELEASE])
+
+
+def archive_response(release: Release) -> FileResponse:
+    return FileResponse(open_archive(release), as_attachment=True, filename=f"{release.name}.zip")
+
+
+def _number(request: HttpRequest, name: str) -> int:
+    text = request.GET.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+
+@page(Rule.RESEARCHER)
+def release_list(request: HttpRequest, member: Member) -> HttpResponse:
+    study = member.study
+    jobs = with_parts(study.jobs.filter(kind=tasks.RELEASE, state__in=UNFINISHED))
+    context = {
+        "page": Paginator(study.releases.order_by("-version"), 50).get_page(
+            request.GET.get("page")
+        ),
+        "audits": audits.summaries(study)[::-1],
+        "running": [progress_of(job) for job in jobs],
+    }
+    return render(request, "releases/list.html", context)
+
+
+@page(Rule.RESEARCHER, "GET", "POST")
+def new_release(request: HttpRequest, member: Member) -> HttpResponse:
+    """Starts from a preview's choices, else from the last release's card and withheld columns."""
+    study, start, stored, doubted = member.study, Options(), None, []
+    if earlier := study.jobs.filter(kind=tasks.PREVIEW, pk=_number(request, "from")).first():
+        start, stored = Options(**earlier.params["options"]), earlier.params["training"]
+        if found := tasks.preview_of(earlier):
+            doubted = [c for c in study.columns if c not in (*found.metadata, *start.leave_out)]
+    elif last := study.releases.order_by("version").last():
+        card = last.manifest.options.model_dump(
+            include={"title", "licence", "creator", "url", "credits"}
+        )
+        published = [column.key for column in last.manifest.columns if column.holds == "meta"]
+        start = Options(**card, leave_out=[c for c in study.columns if c not in published])
+    data = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = ReleaseForm(member, *data, start=start, stored=stored, doubted=doubted)
+    if form.is_valid():
+        with errors_on(form):
+            job = tasks.start_preview(form.options, by=member, training=form.training_file)
+            return redirect(job.link)
+    return render(request, "releases/new.html", {"form": form})
+
+
+@page(Rule.RESEARCHER, "GET", "POST")
+def release_job(request: HttpRequest, member: Member, job: int) -> HttpResponse:
+    """A job's progress; then its preview, or the release that it made."""
+    study = member.study
+    found = job_of(study, job)
+    release, preview = tasks.release_of(found), tasks.preview_of(found)
+    if release and (found.kind == tasks.RELEASE or request.method == "POST"):
+        return redirect("release", study.slug, release.version)
+    if preview is None:
+        return render(request, "releases/job.html", {"progress": progress_of(found)})
+    if request.method == "POST":
+        return redirect(tasks.freeze_previewed(found, by=member).link)
+    context = {"job": found, "preview": preview, "release": release}
+    return render(
+        request, "releases/preview.html", context | _left_out(request, study, preview.items)
+    )
+
+
+def _left_out(request: HttpRequest, study: Study, items: Iterable[LeftOut]) -> dict[str, Any]:
+    reason = request.GET.get("reason", "")
+    shown = Paginator(with_reason(items, reason), 25).get_page(request.GET.get("page"))
+    rows = (
+        study.all_items().filter(key__in=[one.id for one in shown]).only("key", "number", "prompt")
+    )
+    by_key = {item.key: item for item in rows}
+    return {
+        "page": shown,
+        "rows": [(one, by_key[one.id]) for one in shown],
+        "reason": REASONS.get(reason),
+    }
+
+
+@page(Rule.RESEARCHER, "GET", "POST")
+def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
+    study = member.study
+    found = get_object_or_404(study.releases, version=version)
+    form, size = AuditForm(found, request.POST or None), None
+    if form.is_valid():
+        with errors_on(form):
+            size = audits.plan_audit(found, **form.design)
+            # Only the size that the researcher has seen is started.
+            if request.POST.get("start") == str(size):
+                people = list(form.cleaned_data["people"])
+                audit = audits.start_audit(found, by=member, people=people, **form.design)
+                return redirect("audit", study.slug, audit.number)
+    manifest = found.manifest
+    context = {
+        "release": found,
+        "manifest": manifest,
+        "form": form,
+        "size": size,
+        "open_audit": audits.open_audit(study),
+        "later": study.audits.filter(release=found, result__isnull=False).select_related("result"),
+        "audit_result": wording.audit_result(manifest),
+        "protocol": [wording.protocol(manifest), wording.choice(manifest), wording.chat(manifest)],
+        "figures": wording.figure_rows(manifest),
+    }
+    return render(request, "releases/release.html", context)
+
+
+@page(Rule.RESEARCHER)
+def left_out(request: HttpRequest, member: Member, version: int) -> HttpResponse:
+    found = get_object_or_404(member.study.releases, version=version)
+    context = _left_out(request, member.study, left_out_of(found))
+    return render(request, "releases/left_out.html", {**context, "release": found})
+
+
+@page(Rule.RESEARCHER)
+def download(request: HttpRequest, member: Member, version: int) -> FileResponse:
+    return archive_response(get_object_or_404(member.study.releases, version=version))
+
+
+@page(Rule.RESEARCHER)
+def changes(request: HttpRequest, member: Member) -> HttpResponse:
+    releases = member.study.releases
+    old, new = (get_object_or_404(releases, version=_number(request, n)) for n in ("old", "new"))
+    found = compare(old, new)
+    context = {
+        "old": old,
+        "new": new,
+        "versions": releases.order_by("-version").values_list("version", flat=True),
+        "summary": found.summary,
+        "page": Paginator(found.rows, 50).get_page(request.GET.get("page")),
+    }
+    return render(request, "releases/changes.html", context)
+
+
+@page(Rule.RESEARCHER, "GET", "POST")
+def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    study = member.study
+    found = get_object_or_404(study.audits, number=number)
+    if request.method == "POST":
+        if request.POST.get("action") == "attach":
+            return redirect(tasks.start_attaching(found, by=member).link)
+        if request.POST.get("action") != "abandon":
+            raise UserError("Choose an action.")
+        audits.abandon_audit(found, by=member)
+        messages.success(request, "The audit is abandoned. Every later card will list it.")
+        return redirect("audit", study.slug, number)
+    summary = audits.summarise(found)
+    context = {
+        "audit": found,
+        "summary": summary,
+        "stuck": summary.state == "unfinished" and audits.without_auditor(found),
+        "mistakes": Paginator(audits.mistakes(found), 50).get_page(request.GET.get("page")),
+    }
+    return render(request, "releases/audit.html", context)
