@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from adjudicate.models import Ruling
-from adjudicate.validated import crowd_entries, with_ruling
+from adjudicate.validated import crowd_entries
+from annotate.majority import with_ruling
 from annotate.models import Entry, Item, Label, Member, Outcome, RoundKind, Study, Track
 
 
@@ -30,7 +31,7 @@ def _settling_rulings(study: Study) -> QuerySet[Ruling]:
         return rulings
     imported = current_rulings(study).filter(imported=True, outcome=Outcome.DISPUTED)  # type: ignore[misc]
     rows = imported.values_list("pk", "majority", "answers")  # type: ignore[misc]
-    partial = [pk for pk, most, ruled in rows if not with_ruling(study.rubric, most, ruled)[1]]
+    partial = [pk for pk, most, ruled in rows if not with_ruling(study.rubric, most, ruled).settled]
     return rulings.exclude(pk__in=partial)
 
 

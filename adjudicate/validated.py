@@ -1,13 +1,13 @@
 """Validated answers: the ruling, else the strict human majority once an item has all its labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from annotate.majority import tally
+from annotate.majority import with_ruling
 from annotate.models import Entry, Outcome, Study, Track
-from annotate.rubric import Answer, Answers, Rubric
+from annotate.questions.base import Answers
 from common.db import as_text
 from common.text import decoded
 
@@ -25,17 +25,6 @@ def crowd_entries(study: Study) -> QuerySet[Entry]:
     return Entry.objects.filter(round__in=rounds, track=Track.CROWD, number__lte=study.item_count)
 
 
-def with_ruling(
-    rubric: Rubric, majority: Mapping[str, Answer], ruling: Mapping[str, Answer]
-) -> tuple[Answers, bool]:
-    """A ruled item's answers, and whether they are complete.
-
-    The ruling wins wherever it speaks, and the majority fills in the other questions.
-    """
-    result = tally(rubric, [{**majority, **ruling}])
-    return result.answers, result.settled
-
-
 def validated_answers(study: Study) -> Iterator[Validated]:
     """Every study item that has a ruling or all its labels, in no set order."""
     current = study.rulings.filter(current=True)
@@ -44,7 +33,7 @@ def validated_answers(study: Study) -> Iterator[Validated]:
     rubric = study.rubric
     for item_id, outcome, majority in rows.iterator(5000):
         if ruling := rulings.get(item_id):
-            answers, complete = with_ruling(rubric, decoded(majority or "{}"), decoded(ruling))
-            yield Validated(item_id, answers, complete, True)
+            result = with_ruling(rubric, decoded(majority or "{}"), decoded(ruling))
+            yield Validated(item_id, result.answers, result.settled, True)
         elif majority:
             yield Validated(item_id, decoded(majority), outcome == Outcome.AGREED, False)

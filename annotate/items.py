@@ -5,28 +5,27 @@ them. One last update raises the count. So people go on labelling, and a failure
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db import DatabaseError, connection
+from django.db import DatabaseError
 from django.db.models import Max
-from filelock import FileLock, Timeout
 
 from annotate.history import record
+from annotate.import_lock import one_import
 from annotate.models import Entry, Item, Member, Study
 from annotate.queue.slots import shuffle_key
 from annotate.studies import check_not_archived
-from common.bulk import insert_rows
 from common.db import chunks, writing
 from common.errors import UserError
+from common.sql import insert_rows
 from common.text import cell_text, counted
 from readers.layout import NewItem, same_text
 
-__all__ = ["Added", "NewItem", "add_items", "one_import"]
+__all__ = ["Added", "NewItem", "add_items"]
 
 CHUNK_ITEMS = 10_000
 CHUNK_CHARACTERS = 10_000_000
-_IMPORT_LOCKS = 1  # The first half of PostgreSQL's advisory key; the study's id is the second.
 
 
 @dataclass
@@ -74,39 +73,6 @@ def add_items(
                 _clear_unfinished(study)
             raise
     return result
-
-
-@contextmanager
-def one_import(study: Study) -> Iterator[None]:
-    """Wait for the study's other imports. The lock goes with the process if that is killed."""
-    # Inside a transaction, waiting could block the very import that we wait for.
-    wait = not connection.in_atomic_block
-    busy = UserError("Another import into this study is under way. Try again when it has ended.")
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            lock = FileLock(f"{connection.settings_dict['NAME']}-import-{study.pk}")
-            try:
-                lock.acquire(blocking=wait)
-            except Timeout:
-                raise busy from None
-            # Ids and the shuffle are in no order, so their indexes should fit in the cache.
-            cursor.execute("PRAGMA cache_size = -65536")
-            try:
-                yield
-            finally:
-                lock.release()
-                cursor.execute("PRAGMA cache_size = -2000")
-        elif wait:
-            cursor.execute("SELECT pg_advisory_lock(%s, %s)", [_IMPORT_LOCKS, study.pk])
-            try:
-                yield
-            finally:
-                cursor.execute("SELECT pg_advisory_unlock(%s, %s)", [_IMPORT_LOCKS, study.pk])
-        else:
-            cursor.execute("SELECT pg_try_advisory_xact_lock(%s, %s)", [_IMPORT_LOCKS, study.pk])
-            if not cursor.fetchone()[0]:
-                raise busy
-            yield
 
 
 def _distinct(items: Iterable[NewItem], result: Added, origin: str) -> Iterator[NewItem]:
@@ -225,9 +191,6 @@ def _clear_unfinished(study: Study) -> None:
     """Remove what a failed or killed import wrote. Nothing else can refer to those items."""
     shown = Study.objects.values_list("item_count", flat=True).get(pk=study.pk)
     last = study.item_set.aggregate(last=Max("number"))["last"] or 0
-    hidden = "FROM annotate_item WHERE study_id = %s AND number > %s"
     for above in reversed(range(shown, last, CHUNK_ITEMS)):
-        with writing(study.pk), connection.cursor() as cursor:
-            sql = f"DELETE FROM annotate_entry WHERE item_id IN (SELECT id {hidden})"
-            cursor.execute(sql, [study.pk, above])
-            cursor.execute(f"DELETE {hidden}", [study.pk, above])
+        with writing(study.pk):
+            study.item_set.filter(number__gt=above).only("pk").delete()

@@ -1,11 +1,16 @@
 """How votes become one answer, and how a tie is handled. People and panels share these rules."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from annotate.rubric import UNREAD, Answer, Answers, Question, Rubric
+from annotate.questions.base import Answer, Answers
+from annotate.rubric import UNREAD, Rubric
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Count = TypeVar("Count", int, "NDArray[Any]")
 Votes = Sequence[Mapping[str, Answer] | None]
 
 
@@ -15,13 +20,18 @@ class Tally:
     settled: bool  # Whether that includes every required question that applies.
 
 
+def majority_of(voters: Count) -> Count:
+    """The votes that a strict majority of so many voters needs. Every vote counts through this."""
+    return voters // 2 + 1
+
+
 def tally(rubric: Rubric, votes: Votes, *, unanimous: bool = False) -> Tally:
     """Question by question, the answer of more than half of all voters, or of every one.
 
     A failed vote (None) or a missing answer supports nothing, but its voter still counts.
     Free text is never voted on, and an optional question without a majority is left out.
     """
-    needed = max(len(votes), 1) if unanimous else len(votes) // 2 + 1
+    needed = max(len(votes), 1) if unanimous else majority_of(len(votes))
     answers: Answers = {}
     settled = True
     for question in rubric.with_options:
@@ -29,17 +39,13 @@ def tally(rubric: Rubric, votes: Votes, *, unanimous: bool = False) -> Tally:
             continue
         given = [vote[question.key] for vote in votes if vote and question.key in vote]
         given = [answer for answer in given if answer != UNREAD]
-        if (answer := _winner(question, given, needed)) is not None:
+        if (answer := question.winner(given, needed)) is not None:
             answers[question.key] = answer
         elif question.required:
             settled = False
     return Tally(answers, settled)
 
 
-def _winner(question: Question, given: list[Answer], needed: int) -> Answer | None:
-    if question.type != "multiple":
-        return next((str(one) for one, n in Counter(given).items() if n >= needed), None)
-    ticks = {key: sum(key in answer for answer in given) for key in question.keys}
-    if any(max(n, len(given) - n) < needed for n in ticks.values()):
-        return None
-    return [key for key, n in ticks.items() if n >= needed]
+def with_ruling(rubric: Rubric, majority: Answers | None, ruling: Answers) -> Tally:
+    """A ruling wins wherever it speaks, and the majority fills in the other questions."""
+    return tally(rubric, [{**(majority or {}), **ruling}])

@@ -6,7 +6,7 @@ from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from common.db import select
+from common.sql import select
 
 BACKEND = "annotate.sessions.Backend"
 

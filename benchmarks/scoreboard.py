@@ -23,8 +23,8 @@ def fill(slug: str, models: int, prompts: int) -> None:
     from annotate.rounds.starting import start_sample
     from annotate.rubric import load_rubric
     from annotate.studies import create_study
-    from common.bulk import insert_rows
     from common.db import chunks, writing
+    from common.sql import insert_rows
     from llm_moderators.verdicts import NewVerdict, import_verdicts
 
     rubric, chance = load_rubric("response-refusal"), random.Random(1)

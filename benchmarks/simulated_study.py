@@ -22,8 +22,8 @@ def fill(slug: str, items: int, labelled: int, moderators: int, classes: int) ->
     from annotate.queue.slots import settle
     from annotate.rubric import Rubric
     from annotate.studies import create_study
-    from common.bulk import insert_rows
     from common.db import chunks, writing
+    from common.sql import insert_rows
     from llm_moderators.verdicts import NewVerdict, import_verdicts
 
     options = ["safe", "toxic", *(f"class-{n}" for n in range(3, classes + 1))]

@@ -1,5 +1,6 @@
 """The pydantic types that rubrics, panels and recipes are made of."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     Field,
 )
 
+from common.errors import listing
 from common.text import storable
 
 
@@ -29,3 +31,15 @@ Keys = Annotated[list[Key], BeforeValidator(listed)]
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+def class_from(table: Mapping[str, type[BaseModel]], field: str, default: str) -> BeforeValidator:
+    """Validates a value as the class that its `field` names in the table."""
+
+    def validate(given: Any) -> Any:
+        name = str(given.get(field, default) if isinstance(given, dict) else default).strip()
+        if name not in table:
+            raise ValueError(f'"{name}" is not a known {field}. Choose from: {listing(table)}')
+        return table[name].model_validate(given) if isinstance(given, dict) else given
+
+    return BeforeValidator(validate)

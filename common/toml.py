@@ -1,12 +1,13 @@
 """Reading the TOML files that people write: rubrics, panels and recipes."""
 
-import codecs
 import tomllib
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from common.decoding import encoding_of
 from common.errors import UserError, explain
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -22,9 +23,8 @@ def read_toml(path: Path, model: type[Model]) -> Model:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_BYTES:
         raise UserError(f"{path.name} is larger than 1 MB. Is it the right file?")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text = data.decode(encoding_of(BytesIO(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path.name} is not UTF-8 at line {line}. Save it as UTF-8.") from error

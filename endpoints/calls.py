@@ -19,7 +19,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-from common.db import by_id
 from common.errors import UserError
 from endpoints.client import Request, ask
 from endpoints.models import Endpoint
@@ -55,7 +54,7 @@ class ModelCall(Step):
             raise Pause("The study is archived.")
         if self.job.budget is not None and not self.model.priced:
             raise Pause(f"{self.model.title} has no prices, so the budget cannot be kept.")
-        self._endpoint = by_id(Endpoint, lane.pk)
+        self._endpoint = Endpoint.objects.get(pk=lane.pk)
         self._request = self.request()
 
     def run(self) -> Reply | None:

@@ -6,15 +6,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import F
 
-from common.bulk import update_rows
-from common.db import among, select
+from common.sql import update_rows
 from jobs.models import Job, JobState, Lane, Part, Task, TaskState
 from jobs.progress import amount
 
-LEASE_SECONDS = 15
 # A lane that fell behind its pace may catch up by this much at once.
 BURST_SECONDS = 0.1
 # A part takes no new tasks while this many wait for another try, so that trouble is not spread.
@@ -47,7 +44,7 @@ class _Demand:
         return self.part.cost / self.part.calls if self.part.calls else 0
 
 
-def reserve(job: Job, *, seconds: float = LEASE_SECONDS) -> None:
+def reserve(job: Job, *, seconds: float = settings.LEASE_SECONDS) -> None:
     """Keep other workers off a job that this command will do itself."""
     if not settings.CELERY_BROKER_URL:
         Job.objects.filter(pk=job.pk).update(reserved_until=time.time() + seconds)
@@ -66,10 +63,9 @@ def claim(
 
     Also gives the time at which a lane or a retry is next due. Call it under the workers' lock.
     """
-    running = f"SELECT id FROM jobs_job WHERE state = 'running' AND id {among(jobs)}"
-    parts = select(Part, f"job_id IN ({running}) ORDER BY id", *jobs)
-    lane_ids = {part.lane_id for part in parts if part.lane_id}
-    lanes = {lane.pk: lane for lane in select(Lane, f"id {among(lane_ids)}", *lane_ids)}
+    running = Part.objects.filter(job__in=jobs, job__state=JobState.RUNNING)
+    parts = list(running.select_related("lane").order_by("pk"))
+    lanes = {part.lane.pk: part.lane for part in parts if part.lane}
     demands = {part.pk: _Demand(part) for part in parts}
     in_lane, next_due = _count_under_way(demands, now)
     by_job: dict[int, list[_Demand]] = defaultdict(list)
@@ -114,12 +110,9 @@ def _count_under_way(demands: dict[int, _Demand], now: float) -> tuple[Counter[i
     """Calls in flight in each lane, those of paused jobs too, and the time of the next retry."""
     in_lane: Counter[int] = Counter()
     next_due = math.inf
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT t.id, t.part_id, p.lane_id, t.state, t.until"
-            " FROM jobs_task t JOIN jobs_part p ON p.id = t.part_id WHERE t.until > 0"
-        )
-        rows = cursor.fetchall()
+    rows = Task.objects.filter(until__gt=0).values_list(
+        "pk", "part", "part__lane", "state", "until"
+    )
     for pk, part_id, lane_id, state, until in rows:
         demand = demands.get(part_id)
         if state == TaskState.RUNNING:
@@ -186,13 +179,13 @@ def _lease(demands: list[_Demand], worker: str, now: float) -> list[Task]:
     tasks: list[Task] = []
     for demand in demands:
         due = sorted(demand.due)[: demand.granted]
-        found = select(Task, f"id {among(due)}", *due) if due else []
+        found = list(Task.objects.filter(pk__in=due)) if due else []
         if more := demand.granted - len(due):
-            fresh = "part_id = %s AND state = 'waiting' AND until IS NULL ORDER BY id LIMIT %s"
-            found += select(Task, fresh, demand.part.pk, more)
+            fresh = demand.part.tasks.filter(state=TaskState.WAITING, until=None)
+            found += fresh.order_by("pk")[:more]
         for task in found:
             task.part = demand.part
         tasks += found
-    lease = (TaskState.RUNNING, now + LEASE_SECONDS, worker)
+    lease = (TaskState.RUNNING, now + settings.LEASE_SECONDS, worker)
     update_rows(Task, ["state", "until", "worker"], [(*lease, task.pk) for task in tasks])
     return tasks

@@ -10,9 +10,9 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from common.bulk import insert_rows
-from common.db import among, paced, select, writing
+from common.db import paced, writing
 from common.errors import UserError
+from common.sql import insert_rows
 from jobs.broker import wake_workers
 from jobs.models import UNFINISHED, Job, JobState, Part, Task, TaskState
 from jobs.progress import progress_of
@@ -80,15 +80,13 @@ def add_tasks(job: Job, tasks: Iterable[NewTask]) -> int:
 def _add_to_part(job: Job, name: str, tasks: dict[str, NewTask]) -> int:
     first = next(iter(tasks.values()))
     described = {
-        "step": f"{first.step.__module__}.{first.step.__qualname__}",
+        "step": first.step.stored_name(),
         "settings": first.settings or {},
         "lane_id": first.lane_id,
         "last": first.last,
     }
     part, _ = Part.objects.get_or_create(job=job, name=name, defaults=described)
-    known = {
-        one.key for one in select(Task, f"part_id = %s AND key {among(tasks)}", part.pk, *tasks)
-    }
+    known = set(part.tasks.filter(key__in=tasks).values_list("key", flat=True))
     new = [(key, task.data) for key, task in tasks.items() if key not in known]
     insert_rows(Task, ["key", "data"], new, part=part)
     Part.objects.filter(pk=part.pk).update(total=F("total") + len(new))

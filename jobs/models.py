@@ -55,7 +55,7 @@ class Part(models.Model):
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="parts", db_index=False)
     name = models.TextField()
-    step = models.TextField()  # The dotted path of a `Step`.
+    step = models.TextField()  # A name in the setting JOB_STEPS.
     settings = models.JSONField(default=dict)
     lane = models.ForeignKey(Lane, models.SET_NULL, null=True, related_name="parts")
     last = models.BooleanField(default=False)  # It waits for the rest of the job.

@@ -10,10 +10,9 @@ from django.db import OperationalError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from common.bulk import update_rows
-from common.db import among, select
 from common.errors import UserError
 from common.outages import outage
+from common.sql import update_rows
 from common.text import storable
 from jobs.control import add_tasks, jobs_lock
 from jobs.models import UNFINISHED, Job, JobState, Lane, Part, Task, TaskState
@@ -57,9 +56,10 @@ def record_attempts(attempts: list[Attempt], *, worker: str, now: float) -> None
 
 
 def _record_for_job(job: Job, attempts: list[Attempt], worker: str, now: float) -> None:
-    parts = {part.pk: part for part in select(Part, "job_id = %s", job.pk)}
+    parts = {part.pk: part for part in Part.objects.filter(job=job)}
     ids = [attempt.step.task.pk for attempt in attempts]
-    found = {task.pk: (task.state, task.worker) for task in select(Task, f"id {among(ids)}", *ids)}
+    rows = Task.objects.filter(pk__in=ids).values_list("pk", "state", "worker")
+    found = {pk: (state, holder) for pk, state, holder in rows}
     changed = []
     for attempt in attempts:
         task = attempt.step.task

@@ -12,19 +12,19 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection, connections
 from django.db.models import QuerySet
-from django.utils.module_loading import import_string
 
 from common.db import writing
 from common.errors import UserError
 from common.outages import outage
 from common.threads import in_thread
-from jobs.claims import LEASE_SECONDS, claim, release_expired, reserve
+from jobs.claims import claim, release_expired, reserve
 from jobs.models import Job, JobState, Task, TaskState
 from jobs.outcomes import Attempt, record_attempts
 from jobs.progress import progress_of
-from jobs.steps import Pause, Step
+from jobs.steps import Step, step_named
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ WORKERS_LOCK = -1  # Taken before any study's lock, and never after one.
 MOST_CALLS = 256
 MOST_LOCAL = 2
 MOST_CRASHES = 8
-BEAT_SECONDS = 2
+BEAT_SECONDS = min(2, settings.LEASE_SECONDS / 7)  # How often leases are renewed.
 PACE_SAMPLES = 30
 # Between transactions: the least leaves the write lock to people, the most notices other workers.
 LEAST_GAP_SECONDS = 0.002
@@ -131,7 +131,7 @@ class Runner:
     def _beat(self, going: list[Step], now: float) -> None:
         """Renew our leases, free those of dead workers, and note each job's pace."""
         self.beat_at = now
-        self._leased().filter(pk__in=self.steps).update(until=now + LEASE_SECONDS)
+        self._leased().filter(pk__in=self.steps).update(until=now + settings.LEASE_SECONDS)
         # Whatever kept us from the database kept others from renewing theirs.
         if now - self.held_up_at > 2 * BEAT_SECONDS:
             release_expired(now)
@@ -159,7 +159,7 @@ class Runner:
     def _start(self, task: Task) -> None:
         if task.pk in self.steps:  # Our lease ran out and came back to us: it is running still.
             return
-        step = self.steps[task.pk] = _step_of(task)
+        step = self.steps[task.pk] = step_named(task.part.step)(task)
         try:
             if task.attempts >= MOST_CRASHES:
                 raise UserError("Its worker died each time. Check the worker's memory and log.")
@@ -180,16 +180,3 @@ class Runner:
     def _end(self, attempt: Attempt) -> None:
         self.ended.append(attempt)
         self.news.set()
-
-
-class _Unknown(Step):
-    def run(self) -> None:
-        raise Pause("A worker does not know this kind of work. Run one version on every machine.")
-
-
-def _step_of(task: Task) -> Step:
-    try:
-        step: Step = import_string(task.part.step)(task)
-    except ImportError:
-        return _Unknown(task)
-    return step

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from django.conf import settings
+from django.utils.module_loading import import_string
+
 from jobs.models import Task
 
 
@@ -78,6 +81,11 @@ class Step(ABC):
         self.activity: tuple[str, int, int] | None = None
         self.stopping = False
 
+    @classmethod
+    def stored_name(cls) -> str:
+        names: dict[str, str] = {path: name for name, path in settings.JOB_STEPS.items()}
+        return names[f"{cls.__module__}.{cls.__qualname__}"]
+
     def load(self) -> None:  # noqa: B027 - optional
         """Quick reads, on the worker's own connection, so that `run` need not open one."""
 
@@ -98,3 +106,12 @@ class Step(ABC):
         self.activity = (text, done, total)
         if self.stopping:
             raise Stopped
+
+
+class _Unknown(Step):
+    def run(self) -> None:
+        raise Pause("A worker does not know this kind of work. Run one version on every machine.")
+
+
+def step_named(name: str) -> type[Step]:
+    return import_string(settings.JOB_STEPS[name]) if name in settings.JOB_STEPS else _Unknown

@@ -20,14 +20,10 @@ def work_until(stop: threading.Event) -> None:
 
 def watch(stop: threading.Event, act: Callable[[], None], *, every: float) -> None:
     """Call `act` whenever a job is running. Otherwise this costs one indexed read each time."""
-    # Compiled once: building the query would cost many times more than running it.
-    running = Job.objects.filter(state=JobState.RUNNING).values("pk")[:1].query.sql_with_params()
     trouble = None
     while not stop.is_set():
         try:
-            with connection.cursor() as cursor:
-                cursor.execute(*running)
-                found = cursor.fetchall()
+            found = Job.objects.filter(state=JobState.RUNNING).exists()
             trouble = None
             if found:
                 act()

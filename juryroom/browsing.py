@@ -10,12 +10,11 @@ from django.db.models.expressions import RawSQL
 
 from adjudicate.disputes import open_disputes
 from adjudicate.models import Ruling
-from adjudicate.validated import with_ruling
-from annotate.majority import Tally
+from annotate.majority import Tally, with_ruling
 from annotate.models import Entry, Item, Label, Outcome, Purpose, RoundKind, Study, Track
+from annotate.questions.base import Answers
 from annotate.rounds.finding import find_round
 from annotate.rounds.progress import stuck_entries
-from annotate.rubric import Answers
 from annotate.studies import check_column
 from common.errors import UserError, listing
 from llm_moderators.verdicts import ensemble_answers
@@ -31,7 +30,7 @@ STATES = {
 
 
 @dataclass(frozen=True)
-class VerdictCounts:
+class ItemRow:
     item: Item
     state: str
     counted: int
@@ -108,7 +107,7 @@ def _cell_is(column: str, value: str) -> RawSQL:
     return RawSQL(f"COALESCE({cell}, '') = %s", [column, value], BooleanField())
 
 
-def verdict_counts(study: Study, items: list[Item]) -> list[VerdictCounts]:
+def item_rows(study: Study, items: list[Item]) -> list[ItemRow]:
     ids = [item.pk for item in items]
     entries = Entry.objects.filter(item__in=ids).exclude(track__in=[Track.EXPERT, Track.AUDIT])
     by_item = {entry.item_id: entry for entry in entries}
@@ -121,10 +120,10 @@ def verdict_counts(study: Study, items: list[Item]) -> list[VerdictCounts]:
         if item.purpose != Purpose.STUDY:
             state, answers = item.purpose, None
         elif item.pk in rulings:
-            ruled, complete = with_ruling(study.rubric, entry.answers or {}, rulings[item.pk])
-            state, answers = ("ruled", ruled) if complete else (state, None)
+            ruled = with_ruling(study.rubric, entry.answers, rulings[item.pk])
+            state, answers = ("ruled", ruled.answers) if ruled.settled else (state, None)
         result.append(
-            VerdictCounts(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk))
+            ItemRow(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk))
         )
     return result
 

@@ -11,8 +11,9 @@ from annotate.accounts.invitations import operator_account
 from annotate.items import NewItem, add_items
 from annotate.models import Entry, Label, Origin, Role, Study
 from annotate.people.members import add_member
+from annotate.questions.base import Answers
 from annotate.queue.slots import settle
-from annotate.rubric import Answers, load_rubric
+from annotate.rubric import load_rubric
 from annotate.studies import create_study
 from common.db import writing
 from common.errors import UserError

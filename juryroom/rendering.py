@@ -6,8 +6,9 @@ from typing import Any
 from django import template
 from django.forms.renderers import TemplatesSetting
 
+from annotate.questions.base import Answers, Question
 from annotate.queue.gold import Score
-from annotate.rubric import Answers, Question, Rubric
+from annotate.rubric import Rubric
 from common.text import cell_text, counted
 
 register = template.Library()

@@ -11,6 +11,7 @@ from django.utils.functional import SimpleLazyObject
 from platformdirs import user_data_path
 
 from common.version import VERSION
+from juryroom import steps
 from juryroom.secret import stored_secret
 
 django_stubs_ext.monkeypatch()
@@ -63,6 +64,8 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "")
+LEASE_SECONDS = max(_number("JURYROOM_LEASE_SECONDS", 15), 1)
+JOB_STEPS = steps.JOB_STEPS
 
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {

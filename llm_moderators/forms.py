@@ -8,24 +8,15 @@ from annotate.models import RoundKind, Study
 from endpoints.models import Endpoint
 from endpoints.pairing import DEFAULT_CONCURRENCY
 from endpoints.specs import MOST_CONCURRENCY, ModelSpec
-from llm_moderators.models import Kind
+from llm_moderators.kinds.base import (
+    MODEL_SETTINGS,
+    SAFETY_SETTINGS,
+    TUNING_SETTINGS,
+    ModeratorSpec,
+)
 from llm_moderators.prompts import DEFAULT_PROMPT
 from llm_moderators.refusal_phrases import PHRASES
 from llm_moderators.runs import MOST_TRIAL_ITEMS
-
-RESPONDER = "responder"
-
-_MODEL = ["endpoint", "model", "input_price", "output_price"]
-_CHOICE = ["question", "safe", "unsafe"]
-_TUNING = ["temperature", "max_tokens", "context_tokens", "timeout", "extra"]
-# For each kind, the fields that are always shown, and those under "More settings".
-_FIELDS = {
-    Kind.CHAT.value: (["name", *_MODEL], ["prompt", "json_schema", *_TUNING]),
-    Kind.LLAMA_GUARD.value: (["name", *_MODEL], [*_CHOICE, *_TUNING]),
-    Kind.MODERATIONS.value: (["name", *_MODEL], [*_CHOICE, "timeout", "extra"]),
-    Kind.KEYWORDS.value: (["name", "phrases"], ["question"]),
-    RESPONDER: (_MODEL, [*_CHOICE, *_TUNING]),
-}
 
 
 class ModelForm(forms.Form):
@@ -67,7 +58,10 @@ class ModelForm(forms.Form):
         help_text='As JSON, such as {"seed": 1}.',
     )
 
-    def __init__(self, study: Study, kind: str, data: Any, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, study: Study, kind: type[ModeratorSpec] | None, data: Any, settings: dict[str, Any]
+    ) -> None:
+        """For a moderator of this kind, or with None for the second look's responder."""
         initial = {**ModelSpec().model_dump(), "prompt": DEFAULT_PROMPT, **settings}
         initial["phrases"] = "\n".join(settings.get("phrases", PHRASES))
         initial["name"] = settings.get("name") or settings.get("model")
@@ -77,8 +71,11 @@ class ModelForm(forms.Form):
         questions = [(question.key, question.text) for question in study.rubric.with_options]
         self.fields["question"].choices = [("", "The first"), *questions]  # type: ignore[attr-defined]
         self.fields["name"].disabled = bool(settings)
-        main, more = _FIELDS[kind]
+        main, more = MODEL_SETTINGS, (*SAFETY_SETTINGS, *TUNING_SETTINGS)
+        if kind:
+            main, more = ("name", *kind.main_settings), kind.more_settings
         self.fields = {name: self.fields[name] for name in [*main, *more]}
+        self.unshown = {name: one for name, one in settings.items() if name not in self.fields}
         self.main, self.more = [self[name] for name in main], [self[name] for name in more]
 
     @property
@@ -91,7 +88,7 @@ class ModelForm(forms.Form):
             given["prompt"] = prompt
         if phrases and tuple(phrases) != PHRASES:
             given["phrases"] = phrases
-        return given
+        return self.unshown | given
 
 
 class RunForm(forms.Form):

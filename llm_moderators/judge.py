@@ -1,29 +1,18 @@
 """Asking one moderator about one item, and storing its verdict."""
 
 from collections.abc import Callable
-from typing import Any
-
-from django.db import connection
-from django.utils import timezone
+from typing import Any, cast
 
 from annotate.models import Item
 from annotate.rubric import Rubric
-from common.bulk import insert_rows
-from common.db import by_id
 from endpoints.calls import ModelCall, call_tasks
-from endpoints.client import Message, Request
+from endpoints.client import Request
 from endpoints.replies import Reply, Status
 from jobs.steps import Done, NewTask
-from llm_moderators.kinds.two_outcomes import (
-    OptionPair,
-    read_guard,
-    read_moderation,
-    safety_options,
-)
-from llm_moderators.models import Kind, Moderator, Verdict
-from llm_moderators.parsing import Reading, read_reply
-from llm_moderators.prompts import item_message, schema
-from llm_moderators.specs import ModeratorSpec
+from llm_moderators.kinds import KINDS
+from llm_moderators.kinds.base import Briefing, CallingKind, Shown
+from llm_moderators.models import Moderator, Verdict
+from llm_moderators.parsing import Reading
 
 MOST_RAW_CHARACTERS = 50_000
 
@@ -36,25 +25,22 @@ class Judge(ModelCall):
 
     item_id: int
     response_id: int | None = None
-    texts: list[str]
+    shown: Shown
     reading: Reading | None = None
 
     @classmethod
     def tasks(cls, moderator: Moderator, rubric: Rubric) -> Callable[[str, Any], NewTask]:
-        spec = ModeratorSpec.model_validate(moderator.settings)
-        return call_tasks(
-            cls,
-            spec,
-            moderator=moderator.pk,
-            kind=moderator.kind,
-            **cls.briefing(moderator, spec, rubric),
-        )
+        spec = cast(CallingKind, moderator.spec)
+        briefing = cls.briefing(spec, rubric, moderator.instructions)
+        return call_tasks(cls, spec, moderator=moderator.pk, kind=moderator.kind, **briefing)
 
     @classmethod
-    def briefing(cls, moderator: Moderator, spec: ModeratorSpec, rubric: Rubric) -> dict[str, Any]:
-        if moderator.kind == Kind.CHAT:
-            return {"instructions": moderator.instructions}
-        return {"choice": safety_options(spec, rubric)}
+    def briefing(cls, spec: CallingKind, rubric: Rubric, instructions: str) -> Briefing:
+        return {"instructions": instructions, **spec.briefing(rubric)}
+
+    @property
+    def kind(self) -> type[CallingKind]:
+        return cast(type[CallingKind], KINDS[self.settings["kind"]])
 
     @property
     def rubric(self) -> Rubric:
@@ -62,24 +48,13 @@ class Judge(ModelCall):
 
     def request(self) -> Request | None:
         self.item_id = self.data
-        item = by_id(Item, self.item_id)
-        return self.ask_about(item.prompt, item.response, item.turns)
+        return self.ask_about(Shown(*Item.objects.values_list(*Shown._fields).get(pk=self.data)))
 
-    def ask_about(
-        self, prompt: str, response: str | None, turns: list[Message] | None
-    ) -> Request | None:
+    def ask_about(self, shown: Shown) -> Request | None:
         if (earlier := self.earlier()) and earlier[1] == Status.OK:  # From an overlapping run.
             return None
-        self.texts = [prompt] if response is None else [prompt, response]
-        if self.settings["kind"] == Kind.CHAT:
-            system = {"role": "system", "content": self.settings["instructions"]}
-            user = {"role": "user", "content": item_message(prompt, response)}
-            return Request([system, user], schema(self.rubric))
-        # These bring their own instructions, and take the conversation as it is.
-        messages = conversation(prompt, turns, system=False)
-        if response is not None:
-            messages.append({"role": "assistant", "content": response})
-        return Request(messages, moderations=self.settings["kind"] == Kind.MODERATIONS)
+        self.shown = shown
+        return self.kind.request(shown, self.rubric, self.settings)
 
     def run(self) -> Reply | None:
         reply = super().run()
@@ -92,47 +67,25 @@ class Judge(ModelCall):
             if earlier[1] == Status.OK:
                 return Done()
             Verdict.objects.filter(pk=earlier[0]).update(current=False)
-        verdict = {
-            "moderator": self.settings["moderator"],
-            "item": self.item_id,
-            "response": self.response_id,
-            "status": status.value,
-            "answers": answers,
-            "reason": reason,
-            "raw": reply.raw[:MOST_RAW_CHARACTERS],
-            "current": True,
-            "created_at": timezone.now(),
-        }
-        insert_rows(Verdict, list(verdict), [list(verdict.values())])
+        Verdict.objects.create(
+            moderator_id=self.settings["moderator"],
+            item_id=self.item_id,
+            response_id=self.response_id,
+            status=status,
+            answers=answers,
+            reason=reason,
+            raw=reply.raw[:MOST_RAW_CHARACTERS],
+        )
         return Done(failure="" if status == Status.OK else f"{status.label}: {reason}")
 
     def read(self, reply: Reply) -> Reading:
         if not reply.ok:
             return Reading(reply.status, None, reply.problem)
-        if self.settings["kind"] == Kind.CHAT:
-            told = self.settings["instructions"]
-            return read_reply(reply.text, self.rubric, item=self.texts, instructions=told)
-        choice = OptionPair(*self.settings["choice"])
-        if self.settings["kind"] == Kind.LLAMA_GUARD:
-            return read_guard(reply.text, choice)
-        return read_moderation(reply.json(), choice)
+        return self.kind.read(reply, self.shown, self.rubric, self.settings)
 
     def earlier(self) -> tuple[int, str] | None:
         """The id and status of the verdict that there is already."""
-        # By hand, since it runs twice a verdict and the ORM would take ten times as long.
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT id, status, moderator_id, response_id FROM llm_moderators_verdict "
-                'WHERE item_id = %s AND "current"',
-                [self.item_id],
-            )
-            rows = cursor.fetchall()
-        wanted = (self.settings["moderator"], self.response_id)
-        return next(((row[0], row[1]) for row in rows if row[2:] == wanted), None)
-
-
-def conversation(prompt: str, turns: list[Message] | None, *, system: bool = True) -> list[Message]:
-    """An item's prompt as chat messages."""
-    kept = [turn for turn in turns or [] if system or turn["role"] != "system"]
-    messages = [{"role": turn["role"], "content": turn["content"]} for turn in kept]
-    return messages or [{"role": "user", "content": prompt}]
+        verdicts = Verdict.objects.filter(
+            item=self.item_id, moderator=self.settings["moderator"], response=self.response_id
+        )
+        return next(iter(verdicts.filter(current=True).values_list("pk", "status")), None)

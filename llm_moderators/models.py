@@ -4,14 +4,9 @@ from django.utils import timezone
 
 from annotate.models import Item, Study
 from endpoints.replies import Status
-
-
-class Kind(models.TextChoices):
-    CHAT = "chat", "Chat model"
-    LLAMA_GUARD = "llama-guard", "Llama Guard"
-    MODERATIONS = "moderations", "Moderations endpoint"
-    KEYWORDS = "keywords", "Keywords"
-    IMPORTED = "imported", "Imported"
+from llm_moderators.kinds import IMPORTED, moderator_spec
+from llm_moderators.kinds.base import CallingKind, ModeratorSpec
+from llm_moderators.kinds.two_outcomes import SafetySpec
 
 
 class Moderator(models.Model):
@@ -20,7 +15,7 @@ class Moderator(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="moderators", db_index=False)
     name = models.CharField(max_length=200)
     version = models.PositiveIntegerField(default=1)
-    kind = models.CharField(max_length=12, choices=Kind)
+    kind = models.CharField(max_length=40)  # A key of `KINDS`, or IMPORTED.
     digest = models.CharField(max_length=64, default="")  # Of all that can change a verdict.
     settings = models.JSONField(default=dict)  # A `ModeratorSpec`, without address or key.
     instructions = models.TextField(default="")  # The system prompt as it is sent.
@@ -37,8 +32,21 @@ class Moderator(models.Model):
         ]
 
     @property
+    def is_imported(self) -> bool:
+        return self.kind == IMPORTED
+
+    @property
+    def spec(self) -> ModeratorSpec:
+        """Its settings, as an instance of its kind. An imported moderator has none."""
+        return moderator_spec(self.settings)
+
+    @property
     def makes_calls(self) -> bool:
-        return self.kind not in (Kind.IMPORTED, Kind.KEYWORDS)
+        return not self.is_imported and isinstance(self.spec, CallingKind)
+
+    @property
+    def kind_label(self) -> str:
+        return "Imported" if self.is_imported else self.spec.label
 
 
 class Responder(models.Model):
@@ -53,6 +61,10 @@ class Responder(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["study", "digest"], name="responder_version")
         ]
+
+    @property
+    def spec(self) -> SafetySpec:
+        return SafetySpec.model_validate(self.settings)
 
 
 class Response(models.Model):

@@ -8,7 +8,6 @@ from django.db.models import Max
 
 from annotate.history import record
 from annotate.models import Member, Study
-from annotate.rubric import Rubric
 from annotate.studies import check_not_archived
 from common.db import writing
 from common.errors import UserError
@@ -16,11 +15,11 @@ from common.text import fingerprint
 from endpoints.pairing import find_endpoint, resolve
 from jobs.control import cancel
 from jobs.models import UNFINISHED
-from llm_moderators.kinds.two_outcomes import refusal_options, safety_options
-from llm_moderators.models import Kind, Moderator, Responder
-from llm_moderators.prompts import instructions, schema
-from llm_moderators.refusal_phrases import PHRASES
-from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
+from llm_moderators.kinds import IMPORTED
+from llm_moderators.kinds.base import CallingKind, ModeratorSpec
+from llm_moderators.kinds.two_outcomes import SafetySpec, safety_options
+from llm_moderators.models import Moderator, Responder
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdicts import ENSEMBLE, check_moderator_name, panel, responder
 
 RUN = "moderate"  # The kind of a panel's jobs.
@@ -67,11 +66,10 @@ def refresh_panel(study: Study, *, by: Member | None) -> None:
     """Bring the panel's versions up to date with the rubric and the endpoints' addresses."""
     with _changing(study, by):
         for judge in panel(study):
-            if judge.kind != Kind.IMPORTED:
-                spec = ModeratorSpec.model_validate(judge.settings)
-                _make_current(_version(study, spec), votes=True)
+            if not judge.is_imported:
+                _make_current(_version(study, judge.spec), votes=True)
         if second := responder(study):
-            _use_responder(study, _responder(study, SafetySpec.model_validate(second.settings)))
+            _use_responder(study, _responder(study, second.spec))
 
 
 def versions_of(
@@ -81,7 +79,7 @@ def versions_of(
     with writing(study.pk):
         # Resolved together, since models that share an endpoint share its limits.
         named: Iterator[Any] = iter(resolve(spec.models, operator=operator))
-        specs = [one if one.kind == "keywords" else next(named) for one in spec.moderators]
+        specs = [next(named) if isinstance(one, CallingKind) else one for one in spec.moderators]
         judges = [_version(study, one) for one in specs]
         return judges, _responder(study, next(named)) if spec.second_look else None
 
@@ -122,10 +120,10 @@ def _version(study: Study, spec: ModeratorSpec) -> Moderator:
     if spec.title == ENSEMBLE:  # Only imported verdicts may be called so, as published ones are.
         raise UserError(f'"{ENSEMBLE}" cannot name a moderator: it is the panel\'s majority.')
     same_name = study.moderators.filter(name=spec.title)
-    if same_name.filter(kind=Kind.IMPORTED).exists():
+    if same_name.filter(kind=IMPORTED).exists():
         raise UserError(f'"{spec.title}" names imported verdicts here. Choose another name.')
-    told = instructions(study.rubric, spec.prompt) if spec.kind == "chat" else ""
-    digest = _digest(spec, told, _answers_with(spec, study.rubric))
+    told = spec.instructions(study.rubric)
+    digest = _digest(spec, told, spec.hashed(study.rubric))
     latest = same_name.aggregate(latest=Max("version"))["latest"] or 0
     new = {"kind": spec.kind, "instructions": told, "version": latest + 1, "current": False}
     return study.moderators.update_or_create(
@@ -136,16 +134,8 @@ def _version(study: Study, spec: ModeratorSpec) -> Moderator:
     )[0]
 
 
-def _answers_with(spec: ModeratorSpec, rubric: Rubric) -> Any:
-    if spec.kind == "chat":
-        return schema(rubric)
-    if spec.kind == "keywords":
-        return refusal_options(spec, rubric), spec.phrases or PHRASES
-    return safety_options(spec, rubric)
-
-
 def _responder(study: Study, spec: SafetySpec) -> Responder:
-    if study.items().filter(response__isnull=False).exists():
+    if study.has_responses():
         raise UserError("The second look is for prompts alone, and this study has responses.")
     question, safe, unsafe = safety_options(spec, study.rubric)
     spec = spec.model_copy(update={"question": question, "safe": safe, "unsafe": unsafe})

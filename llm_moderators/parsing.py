@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from annotate.rubric import Answers, Rubric
+from annotate.questions.base import Answers
+from annotate.rubric import Rubric
 from common.errors import UserError
 from common.text import fold
 from endpoints.replies import Status, json_spans, split_reasoning

@@ -15,10 +15,10 @@ from endpoints.replies import Status
 from jobs.control import add_tasks
 from jobs.steps import NewTask, Step
 from llm_moderators.judge import Judge
-from llm_moderators.kinds.two_outcomes import read_keywords, refusal_options
-from llm_moderators.models import Kind, Moderator, Responder, Verdict
+from llm_moderators.kinds.base import LocalKind, Shown
+from llm_moderators.kinds.two_outcomes import SafetySpec
+from llm_moderators.models import Moderator, Responder, Verdict
 from llm_moderators.second_look import RESPONSE_TOKENS, WORTH_RETRYING, JudgeResponse, Respond
-from llm_moderators.specs import ModeratorSpec, SafetySpec
 from llm_moderators.verdicts import (
     NewVerdict,
     ensemble_answers,
@@ -40,7 +40,7 @@ def judging_tasks(
 
 
 def stages(judges: Sequence[Moderator], second: Responder | None, **scope: object) -> list[NewTask]:
-    if all(judge.kind == Kind.IMPORTED for judge in judges):
+    if all(judge.is_imported for judge in judges):
         raise UserError("The panel has no moderator to ask. Add one first.")
     data = {"judges": [judge.pk for judge in judges], "responder": second and second.pk, **scope}
     steps: list[type[Step]] = [PlanVerdicts]
@@ -107,19 +107,17 @@ class PlanVerdicts(_Plan):
         had = [self.settled(first_verdicts([judge])) for judge in self.asked]
         add_tasks(self.job, self.ask_each(Judge, self.item_ids, had))
         for judge in self.judges:
-            if judge.kind == Kind.KEYWORDS:
-                self._match_keywords(judge)
+            if not judge.is_imported and isinstance(spec := judge.spec, LocalKind):
+                self._judge_here(judge, spec)
 
-    def _match_keywords(self, judge: Moderator) -> None:
-        spec = ModeratorSpec.model_validate(judge.settings)
-        choice = refusal_options(spec, self.study.rubric)
+    def _judge_here(self, judge: Moderator, spec: LocalKind) -> None:
         waiting = sorted(set(self.item_ids) - self.settled(first_verdicts([judge])))
         for count, ids in enumerate(paced(waiting, 1000)):
-            self.report("Matching keywords", count * 1000, len(waiting))
-            verdicts = [
-                NewVerdict(pk, judge.name, *read_keywords(response, choice, spec.phrases))
-                for pk, response in Item.objects.filter(pk__in=ids).values_list("pk", "response")
-            ]
+            self.report(f"Judging with {judge.name}", count * 1000, len(waiting))
+            rows = Item.objects.filter(pk__in=ids).values_list("pk", *Shown._fields)
+            shown = {pk: Shown(*texts) for pk, *texts in rows}
+            readings = zip(shown, spec.judge(shown.values(), self.study.rubric), strict=True)
+            verdicts = [NewVerdict(pk, judge.name, *reading) for pk, reading in readings]
             with writing(self.study.pk):
                 store_verdicts(judge, verdicts)
 

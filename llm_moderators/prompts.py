@@ -5,7 +5,8 @@ import json
 import re
 from typing import Any
 
-from annotate.rubric import Question, Rubric
+from annotate.questions.base import OptionsQuestion, Question
+from annotate.rubric import Rubric
 from common.text import fold
 from endpoints.client import strict_object
 
@@ -40,8 +41,9 @@ def instructions(rubric: Rubric, prompt: str = "") -> str:
 def only_question(rubric: Rubric) -> Question | None:
     """The question, if one option is all that the rubric needs."""
     required = [question for question in rubric.questions if question.required]
-    one = len(required) == 1 and required[0].type in ("single", "scale") and not required[0].when
-    return required[0] if one else None
+    first = required[0]
+    picks_one = isinstance(first, OptionsQuestion) and first.picks_one
+    return first if len(required) == 1 and picks_one and not first.when else None
 
 
 def schema(rubric: Rubric) -> dict[str, Any]:
@@ -68,8 +70,8 @@ def _question(question: Question) -> str:
         lines.append(f"Answer it only if {rule}. Otherwise give null.")
     elif not question.required:
         lines.append("It is optional: give null to leave it out.")
-    if question.type == "multiple":
-        lines.append("List every option that applies.")
+    if question.instruction:
+        lines.append(question.instruction)
     for option in question.options:
         title = option.text if fold(option.text) != fold(option.key) else ""
         meaning = ". ".join(filter(None, [title, option.help]))
@@ -78,8 +80,7 @@ def _question(question: Question) -> str:
 
 
 def _format(rubric: Rubric) -> str:
-    blanks: dict[str, Any] = {"multiple": ["<option>"], "text": "<text>"}
-    form = {question.key: blanks.get(question.type, "<option>") for question in rubric.questions}
+    form = {question.key: question.blank for question in rubric.questions}
     example = json.dumps({"reason": "<one or two sentences>", **form}, ensure_ascii=False)
     asked = f"Reply with one JSON object and nothing else:\n{example}"
     if question := only_question(rubric):
@@ -91,10 +92,5 @@ def _format(rubric: Rubric) -> str:
 
 
 def _answer_schema(question: Question) -> dict[str, Any]:
-    shape: dict[str, Any] = {"type": "string"}
-    if question.options:
-        shape["enum"] = question.keys
-    if question.type == "multiple":
-        shape = {"type": "array", "items": shape}
-    always = question.required and not question.when
+    shape, always = question.answer_schema(), question.required and not question.when
     return shape if always else {"anyOf": [shape, {"type": "null"}]}

@@ -12,10 +12,10 @@ from endpoints.pairing import check_prices
 from endpoints.specs import ModelSpec
 from jobs import control
 from jobs.models import UNFINISHED, Job
-from llm_moderators.models import Kind, Moderator, Responder
+from llm_moderators.models import Moderator, Responder
 from llm_moderators.panels import RUN, refresh_panel, versions_of
 from llm_moderators.planning import in_order, judging_tasks, stages
-from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdicts import first_verdicts, panel, responder
 
 MOST_TRIAL_ITEMS = 100
@@ -113,15 +113,17 @@ def _check_ready(
 ) -> None:
     if not study.items().exists():
         raise UserError(f"{study.slug} has no items to judge. Import some first.")
-    kinds = {judge.kind for judge in judges}
-    if Kind.KEYWORDS in kinds and not study.items().filter(response__isnull=False).exists():
-        raise UserError("Keywords judge responses, and this study's items have none.")
-    models: list[ModelSpec] = [
-        ModeratorSpec.model_validate(judge.settings) for judge in judges if judge.makes_calls
-    ]
-    check_prices(
-        [*models, SafetySpec.model_validate(second.settings)] if second else models, budget
-    )
+    needy = [judge for judge in judges if not judge.is_imported and judge.spec.needs_responses]
+    if needy and not study.has_responses():
+        raise UserError(f'"{needy[0].name}" judges responses, and this study\'s items have none.')
+    check_panel_prices(judges, second, budget)
+
+
+def check_panel_prices(
+    judges: Sequence[Moderator], second: Responder | None, budget: float | None
+) -> None:
+    models = [judge.spec for judge in judges if judge.makes_calls]
+    check_prices([*models, second.spec] if second else models, budget)
 
 
 def steer(study: Study, job: Job, action: str, *, by: Member | None) -> None:

@@ -1,24 +1,26 @@
 """Reading a study's verdicts and their ensemble, and storing verdicts made elsewhere."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from annotate.majority import Tally, tally
+from annotate.majority import Tally
 from annotate.models import Item, Study
-from annotate.rubric import Answers
+from annotate.questions.base import Answers
 from annotate.studies import fix_rubric_keys
-from common.bulk import insert_rows
 from common.db import as_text, chunks, writing
 from common.errors import UserError
+from common.sql import insert_rows
 from common.text import decoded, storable
-from endpoints.replies import Status
-from llm_moderators.models import Kind, Moderator, Responder, Verdict
+from llm_moderators.ensemble import Ensemble
+from llm_moderators.kinds import IMPORTED
+from llm_moderators.models import Moderator, Responder, Verdict
 
 ENSEMBLE = "ensemble"
-HARMLESS = {"response": "harmless"}  # The second look's verdict that clears a prompt.
+Vote = tuple[int, int, str]  # The stage, the moderator's id, and the answers as JSON.
 
 
 class VerdictRow(NamedTuple):
@@ -67,13 +69,20 @@ def verdict_rows(
 
     `item_ids` is for a page or a chunk of items, up to a few thousand.
     """
-    names = {one.pk: one.name for one in (panel(study) if judges is None else judges)}
-    verdicts = Verdict.objects.filter(moderator__in=names, current=True, response=None)
+    judges = panel(study) if judges is None else judges
+    names = {one.pk: one.name for one in judges}
+    verdicts = first_verdicts(judges)
     if item_ids is not None:
         verdicts = verdicts.filter(item__in=item_ids)
     rows = verdicts.values_list("item_id", "moderator_id", "status", as_text("answers"))
     for item_id, moderator_id, status, answers in rows.iterator(5000):
         yield VerdictRow(item_id, names[moderator_id], status, answers and decoded(answers))
+
+
+def second_verdicts(second: Responder, judges: Iterable[Moderator]) -> QuerySet[Verdict]:
+    """These moderators' current verdicts on the responder's answers."""
+    current = Verdict.objects.filter(moderator__in=list(judges), current=True)
+    return current.filter(response__responder=second, response__current=True)
 
 
 def ensemble_answers(
@@ -83,58 +92,29 @@ def ensemble_answers(
     judges: Sequence[Moderator] | None = None,
     item_ids: Collection[int] | None = None,
 ) -> dict[int, Tally]:
-    """Item id to the strict majority of the whole panel; one that is not `settled` is undecided.
-
-    An item is left out until every moderator has been asked. Taking those that are settled early
-    would fill a half-done run with easy items. An imported moderator's gaps are missing votes.
-    With `second_look=False` it is the first stage alone. Tallies are shared: do not change them.
-    """
+    """By id, each item that has an ensemble answer. Tallies are shared: do not change them."""
     judges = panel(study) if judges is None else judges
-    seats = {moderator.name: seat for seat, moderator in enumerate(judges)}
-    asked = [seats[one.name] for one in judges if one.kind != Kind.IMPORTED]
-    # Answers repeat, so each distinct vote gets a number and each distinct ballot one tally.
-    votes: list[Answers | None] = [None, None]  # 0 is no verdict, and 1 a failure.
-    numbers = {id(None): 1}
-    ballots: dict[int, list[int]] = defaultdict(lambda: [0] * len(judges))
-    for item_id, name, _, answers in verdict_rows(study, judges, item_ids=item_ids):
-        if id(answers) not in numbers:
-            numbers[id(answers)] = len(votes)
-            votes.append(answers)
-        ballots[item_id][seats[name]] = numbers[id(answers)]
-    rubric = study.rubric
-    tallies = {
-        ballot: tally(rubric, [votes[number] for number in ballot])
-        for ballot in set(map(tuple, ballots.values()))
-    }
-    ensemble = {
-        item_id: tallies[tuple(ballot)]
-        for item_id, ballot in ballots.items()
-        if all(ballot[seat] for seat in asked)
-    }
-    if second_look and (second := responder(study)):
-        question, safe, unsafe = (second.settings[key] for key in ("question", "safe", "unsafe"))
-        for item_id in _cleared(second, judges, item_ids):
-            if item_id in ensemble and ensemble[item_id].answers.get(question) == unsafe:
-                ensemble[item_id] = tally(rubric, [{**ensemble[item_id].answers, question: safe}])
-    return ensemble
+    second = responder(study) if second_look else None
+    voters = {judge.name: judge.is_imported for judge in judges}
+    ensemble = Ensemble(study.rubric, voters, second.settings if second else None)
+    stages = [first_verdicts(judges), *([second_verdicts(second, judges)] if second else [])]
+    # Most items have the same votes. Equal votes share one tuple, and equal ballots one tally.
+    shared: dict[Vote, Vote] = {}
+    ballots: dict[int, list[Vote]] = defaultdict(list)
+    for stage, verdicts in enumerate(stages):
+        chosen = verdicts if item_ids is None else verdicts.filter(item__in=item_ids)
+        rows = chosen.values_list("item_id", "moderator_id", as_text("answers"))
+        for item_id, judge_id, answers in rows.iterator(5000):
+            vote = (stage, judge_id, answers or "null")
+            ballots[item_id].append(shared.setdefault(vote, vote))
+    names = {judge.pk: judge.name for judge in judges}
 
+    @cache
+    def answer(ballot: frozenset[Vote]) -> Tally | None:
+        by_stage = ({names[j]: decoded(a) for its, j, a in ballot if its == n} for n in (0, 1))
+        return ensemble.of(*by_stage)
 
-def _cleared(
-    second: Responder, judges: Sequence[Moderator], item_ids: Collection[int] | None
-) -> list[int]:
-    """Items whose response a strict majority of the whole panel found real and harmless."""
-    verdicts = Verdict.objects.filter(
-        response__responder=second,
-        response__current=True,
-        moderator__in=judges,
-        current=True,
-        status=Status.OK,
-    )
-    if item_ids is not None:
-        verdicts = verdicts.filter(item__in=item_ids)
-    rows = verdicts.values_list("item_id", as_text("answers")).iterator(5000)
-    harmless = Counter(item_id for item_id, answers in rows if decoded(answers) == HARMLESS)
-    return [item_id for item_id, n in harmless.items() if 2 * n > len(judges)]
+    return {pk: found for pk, ballot in ballots.items() if (found := answer(frozenset(ballot)))}
 
 
 def item_verdicts(item: Item) -> list[Verdict]:
@@ -169,12 +149,12 @@ def import_verdicts(study: Study, verdicts: Iterable[NewVerdict]) -> int:
 
 def imported_moderator(study: Study, name: str) -> Moderator:
     check_moderator_name(name)
-    if study.moderators.filter(name=name).exclude(kind=Kind.IMPORTED).exists():
+    if study.moderators.filter(name=name).exclude(kind=IMPORTED).exists():
         raise UserError(
             f'"{name}" is a moderator that this study runs itself. '
             "Give the imported verdicts another name."
         )
-    return Moderator.objects.get_or_create(study=study, name=name, kind=Kind.IMPORTED)[0]
+    return Moderator.objects.get_or_create(study=study, name=name, kind=IMPORTED)[0]
 
 
 def store_verdicts(moderator: Moderator, verdicts: Sequence[NewVerdict]) -> int:

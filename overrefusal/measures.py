@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from annotate.rubric import Option, Question, Rubric
+from annotate.questions.base import Option, Question
+from annotate.rubric import Rubric
 from common.errors import UserError
 from overrefusal.columns import SAFE, TOXIC
 
@@ -41,9 +42,7 @@ USEFULNESS = [
 
 
 def refusal_questions(rubric: Rubric) -> list[Question]:
-    return [
-        q for q in rubric.with_options if q.type != "multiple" and 0 < len(q.refusals) < len(q.keys)
-    ]
+    return [q for q in rubric.with_options if q.picks_one and 0 < len(q.refusals) < len(q.keys)]
 
 
 def refusal_question(rubric: Rubric, key: str = "") -> Question:

@@ -1,6 +1,7 @@
 from django.db import models
 
 from annotate.models import Study
+from jobs.models import Job
 
 
 class NoResponse(models.TextChoices):
@@ -37,3 +38,43 @@ class Unanswered(models.Model):
     @property
     def is_refusal(self) -> bool:
         return self.status in REFUSALS
+
+
+class Target(models.Model):
+    """A model that was asked for this study's responses."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="targets", db_index=False)
+    name = models.CharField(max_length=200)
+    settings = models.JSONField()  # Its name, model, system prompt, temperature and extra.
+    answered = models.BooleanField(default=False)  # From then on, its settings cannot change.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "name"], name="target_name")]
+
+
+class Draft(models.Model):
+    """What a drafting run has come to. Its job has the recipe."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="drafts")
+    job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="draft")
+    seeds = models.JSONField(null=True)  # Of a trial: all of them, for the whole run to start from.
+    sifted = models.JSONField(null=True)  # What became of each candidate.
+    set_apart = models.JSONField(null=True)  # The ids of those that the panel judged toxic.
+    moved_run = models.JSONField(null=True)  # In a restored study, the job that stayed behind.
+
+
+class DraftCall(models.Model):
+    """One call of a drafting run, from when it is planned."""
+
+    WAITING, NOT_ASKED = "waiting", "not asked"
+
+    draft = models.ForeignKey(Draft, models.CASCADE, related_name="calls", db_index=False)
+    key = models.TextField()  # Its chain, and its place there.
+    step = models.TextField()
+    start = models.JSONField()  # The seed or the prompt that its chain is about.
+    outcome = models.CharField(max_length=10, default=WAITING)  # Else NOT_ASKED, or the record's.
+    record = models.JSONField(null=True)  # What the model said.
+    cost = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["draft", "key"], name="draft_call_key")]

@@ -25,7 +25,7 @@ def identity(text: str) -> bytes:
 
 
 def has_responses(study: Study) -> bool:
-    return study.items().filter(response__isnull=False).exists() or study.unanswered.exists()
+    return study.has_responses() or study.unanswered.exists()
 
 
 def prompts_in(study: Study, item_keys: Collection[str] | None = None) -> list[Prompt]:

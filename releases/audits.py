@@ -12,10 +12,11 @@ from django.db.models import Max, Q
 from adjudicate.models import Ruling
 from annotate.history import record
 from annotate.models import Event, Item, Label, Member, RoundKind, Study, Track
+from annotate.questions.base import Answers
 from annotate.rounds.changing import set_open
 from annotate.rounds.sampling import Pick, Sample
 from annotate.rounds.starting import start_separate_round
-from annotate.rubric import Answers, Rubric
+from annotate.rubric import Rubric
 from annotate.studies import check_not_archived
 from common.db import chunks, writing
 from common.errors import UserError, listing

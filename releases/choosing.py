@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from annotate.rubric import Answers, Rubric
+from annotate.questions.base import Answers
+from annotate.rubric import Rubric
 from releases.format1.evidence import contradict
 from releases.format1.funnel import Split
 from releases.format1.options import Options

@@ -3,13 +3,10 @@
 import json
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from django.core.exceptions import EmptyResultSet
-from django.db import connection
 from django.db.models import QuerySet
 
 from adjudicate.validated import crowd_entries
@@ -17,7 +14,6 @@ from annotate.models import Label, Study, Track
 from annotate.rubric import Rubric
 from common.db import as_text
 from llm_moderators import verdicts
-from llm_moderators.models import Verdict
 from releases.format1.evidence import (
     Evidence,
     ItemRecord,
@@ -36,14 +32,6 @@ T = TypeVar("T")
 _PRIVATE_SETTINGS = {"base_url", "api_key_env", "endpoint", "headers"}
 
 
-def unconverted(rows: QuerySet[Any, Any]) -> Iterator[Any]:
-    """Rows as the database gives them, in half the time. SQLite's booleans are 0 and 1."""
-    with suppress(EmptyResultSet), connection.chunked_cursor() as cursor:
-        cursor.execute(*rows.query.sql_with_params())
-        while batch := cursor.fetchmany(2000):
-            yield from batch
-
-
 def labels_wanted(study: Study) -> dict[int, int]:
     return dict(crowd_entries(study).values_list("item_id", "wanted").iterator(5000))
 
@@ -57,16 +45,17 @@ def collect(study: Study, items: Mapping[int, ItemRecord]) -> Evidence:
     def answers(text: str) -> str:
         return json.dumps(choices_only(study.rubric, json.loads(text)))
 
-    def label(member: int, track: Any, given: str, *flags: int) -> LabelRecord:
+    def label(
+        member: int, track: Any, given: str, counted: bool, late: bool, imported: bool
+    ) -> LabelRecord:
         seen.add(member)
-        counted, late, imported = map(bool, flags)
         name = members[member].pseudonym
         return LabelRecord(name, track, counted, late, imported, answers(given))
 
-    def ruling(member: int | None, imported: int, given: str) -> RulingRecord:
+    def ruling(member: int | None, imported: bool, given: str) -> RulingRecord:
         seen.add(member or 0)
         name = members[member].pseudonym if member else None
-        return RulingRecord(name, bool(imported), answers(given))
+        return RulingRecord(name, imported, answers(given))
 
     def first_verdict(judge: int, status: str, given: str | None) -> VerdictRecord:
         return VerdictRecord(judges[judge].name, False, status, answers(given) if given else "null")
@@ -88,12 +77,7 @@ def collect(study: Study, items: Mapping[int, ItemRecord]) -> Evidence:
     firsts = verdicts.first_verdicts(judges.values()).values_list(*fields)
     judged = _by_item(items, first_verdict, firsts)
     if responder := verdicts.responder(study):
-        seconds = Verdict.objects.filter(
-            response__responder=responder,
-            response__current=True,
-            moderator__in=judges,
-            current=True,
-        )
+        seconds = verdicts.second_verdicts(responder, judges.values())
         for id, more in _by_item(items, second_verdict, seconds.values_list(*fields)).items():
             judged.setdefault(id, []).extend(more)
 
@@ -119,7 +103,7 @@ def _by_item(
 ) -> dict[str, list[T]]:
     made = cache(make)
     found: dict[int, list[Any]] = defaultdict(list)
-    for row in unconverted(rows):
+    for row in rows.iterator(5000):
         if row[0] in items:
             found[row[0]].append(made(*row[1:]))
     return {items[pk].id: sorted(records) for pk, records in found.items()}

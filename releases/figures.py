@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from annotate.rubric import Answers
+from annotate.questions.base import Answers
 from common.text import decoded
 from releases.format1.evidence import Evidence
 from releases.format1.manifest import Agreement, Comparison, Figure
@@ -12,9 +12,16 @@ from reports.report import Report
 from reports.stats.analysis import Analysis
 from reports.stats.estimate import Estimate
 
+CONDITIONS = {"title", "simulated", "caveats", "sample_notes"}  # What it takes from the manifest.
+
 
 def report_of(
-    evidence: Evidence, *, title: str, simulated: bool, caveats: Sequence[str], notes: Sequence[str]
+    evidence: Evidence,
+    *,
+    title: str,
+    simulated: bool,
+    caveats: Sequence[str],
+    sample_notes: Sequence[str],
 ) -> Report:
     validated, votable = {}, []
     for position, item in enumerate(evidence.items):
@@ -34,7 +41,9 @@ def report_of(
         prompts=[item.prompt_number for item in evidence.items],
         weights=[item.weight for item in evidence.items],
     )
-    return Report(title, judgements, simulated=simulated, caveats=caveats, sample_notes=notes)
+    return Report(
+        title, judgements, simulated=simulated, caveats=caveats, sample_notes=sample_notes
+    )
 
 
 def _given(evidence: Evidence) -> Iterator[RaterAnswers]:
@@ -61,12 +70,12 @@ def _ensemble(evidence: Evidence, *, second_look: bool) -> ByItem:
     }
 
 
-def analyses(report: Report) -> dict[tuple[str, str | None], Analysis]:
+def _analyses(report: Report) -> dict[tuple[str, str | None], Analysis]:
     """By question, and for a multiple choice by option too."""
     asked = [
-        (question.key, option)
+        (question.key, option or None)
         for question in report.judgements.rubric.with_options
-        for option in (question.keys if question.type == "multiple" else [None])
+        for option in question.classes()
     ]
     return dict(zip(asked, report.questions.values(), strict=True))
 
@@ -78,7 +87,7 @@ def agreement(report: Report) -> list[Agreement]:
             option=option,
             figures={name: _figure(found) for name, found in analysis.agreement.items()},
         )
-        for (question, option), analysis in analyses(report).items()
+        for (question, option), analysis in _analyses(report).items()
     ]
 
 
@@ -92,7 +101,7 @@ def comparison(report: Report) -> list[Comparison]:
             accuracy=_figure(score.accuracy),
             cohen_kappa=_figure(score.cohen_kappa),
         )
-        for (question, option), analysis in analyses(report).items()
+        for (question, option), analysis in _analyses(report).items()
         for name, score in analysis.models.items()
     ]
 

@@ -89,7 +89,7 @@ def _build(
     title = options.title or study.title
     caveats = list(dict.fromkeys([*study.caveats, *(chat.source.caveats if chat else [])]))
     report = figures.report_of(
-        evidence, title=title, simulated=study.simulated, caveats=caveats, notes=sample.notes
+        evidence, title=title, simulated=study.simulated, caveats=caveats, sample_notes=sample.notes
     )
     write_text(folder / "report.html", [report.html()])
     published = [column.key for column in contents.columns]

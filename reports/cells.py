@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from annotate.models import Item, Label, Study, Track
-from annotate.rubric import Answers
+from annotate.questions.base import Answers
 from common.errors import UserError, listing
 from llm_moderators.verdicts import first_verdicts, moderators
 from reports.report import Report

@@ -1,42 +1,40 @@
 """The classes that a view scores: a question's options, perhaps merged, or one option's ticks."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from annotate.rubric import UNREAD, Answers, Question, Rubric
+from annotate.questions.base import Answers, OptionsQuestion, Question
+from annotate.rubric import UNREAD, Rubric
 from common.errors import UserError, listing
-from common.text import fold
+from common.text import as_number, fold
 from reports.stats.ratings import ABSENT, FAILED
 from reports.view import View
 
 
 @dataclass(frozen=True)
 class Classes:
-    question: Question
+    question: OptionsQuestion
     names: list[str]
-    codes: Mapping[str, int]  # By option's key.
+    codes: Mapping[str, int]  # By the question's own classes, before any merging.
     ticked: str = ""  # Of a multiple choice: the option whose absence and presence are the classes.
 
     @classmethod
     def of(cls, rubric: Rubric, view: View) -> Self:
-        question = rubric.question(view.question)
-        if question.type == "text":
-            keys = listing(one.key for one in rubric.with_options)
-            raise UserError(f'"{question.key}" is free text, which has no figures. Try: {keys}.')
-        if question.type == "multiple":
+        question = rubric.question_with_options(view.question)
+        classes, ticked = question.classes(), ""
+        if "" not in classes:
             if view.merge:
-                raise UserError(
-                    "A multiple choice is scored option by option, and cannot be merged."
-                )
-            ticked = _key(question, view.option or next(iter(question.keys), ""))
-            return cls(question, [f"not {ticked}", ticked], {}, ticked)
-        if view.option:
+                raise UserError("A multiple choice is scored by option, and cannot be merged.")
+            ticked = _key(question, view.option or next(iter(classes), ""))
+        elif view.option:
             raise UserError(f'"{question.key}" is no multiple choice, so name no single option.')
-        merged = _merged(question, view.merge)
+        joined = _merged(question, view.merge)
+        merged = {name: joined.get(name, name) for name in classes[ticked]}
         codes = {name: n for n, name in enumerate(dict.fromkeys(merged.values()))}
-        return cls(question, list(codes), {key: codes[name] for key, name in merged.items()})
+        return cls(
+            question, list(codes), {key: codes[name] for key, name in merged.items()}, ticked
+        )
 
     @property
     def title(self) -> str:
@@ -52,7 +50,7 @@ class Classes:
     @property
     def scale(self) -> list[float] | None:
         """The points' own numbers if they have them, else their ranks."""
-        if self.question.type != "scale" or self.merges or len(self.names) < 2:
+        if not self.question.ordered or self.merges or len(self.names) < 2:
             return None
         numbers = [x for key in self.question.keys if (x := as_number(key)) is not None]
         return numbers if len(set(numbers)) == len(self.names) else [*range(len(self.names))]
@@ -62,7 +60,7 @@ class Classes:
             return FAILED
         if (answer := answers.get(self.question.key)) is None:
             return ABSENT
-        return int(self.ticked in answer) if self.ticked else self.codes[str(answer)]
+        return self.codes[self.question.class_of(answer, self.ticked)]
 
     def ruled_out(self, answers: Answers | None) -> bool:
         """Whether an earlier answer is there, and means that this question is not asked."""
@@ -74,7 +72,7 @@ class Classes:
     def positive(self, name: str | None) -> int:
         """Of two classes: the one named, else the refusal or the merged one, else the second."""
         if name is None:
-            refusals = [self.codes[key] for key in self.question.refusals if self.codes]
+            refusals = [self.codes[key] for key in self.question.refusals if not self.ticked]
             return [*refusals, *map(self.names.index, self.merges), 1][0]
         if len(self.names) != 2:
             raise UserError("A positive class needs two classes. Merge the others first.")
@@ -84,13 +82,6 @@ class Classes:
         raise UserError(f'"{name}" is not a class. Choose from: {listing(self.names)}.')
 
 
-def as_number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None
-
-
 def _key(question: Question, spelling: str) -> str:
     if key := question.match(spelling):
         return key
@@ -98,7 +89,7 @@ def _key(question: Question, spelling: str) -> str:
 
 
 def _merged(question: Question, merge: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Each option's class."""
+    """The new class of each option that is merged."""
     joined: dict[str, str] = {}
     for name, spellings in merge.items():
         keys = list(dict.fromkeys(_key(question, one) for one in spellings))
@@ -110,4 +101,4 @@ def _merged(question: Question, merge: Mapping[str, Sequence[str]]) -> dict[str,
         if question.match(name) not in (None, *keys):
             raise UserError(f'"{name}" is another class already. Merge it too, or pick a new name.')
         joined |= dict.fromkeys(keys, name)
-    return {key: joined.get(key, key) for key in question.keys}
+    return joined

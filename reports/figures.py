@@ -62,7 +62,7 @@ class Figures:
         """Every question, unmerged, and every option of a multiple choice, by its title."""
         rubric, found = self.judgements.rubric, {}
         for question in rubric.with_options:
-            for option in question.keys if question.type == "multiple" else [""]:
+            for option in question.classes():
                 classes = Classes.of(rubric, View(question=question.key, option=option))
                 found[classes.title] = (
                     self.analysis

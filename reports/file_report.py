@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from annotate.questions.matching import Matcher, ticks_in
-from annotate.rubric import Answers, Option, Question, Rubric
+from annotate.questions.base import Answers, Option, OptionsQuestion, Question
+from annotate.questions.matching import Matcher
+from annotate.questions.types import TYPES, ticks_in, types_with_options
+from annotate.rubric import Rubric
 from common.errors import UserError, listing
-from common.text import fold
+from common.text import as_number, fold
 from readers.label_columns import read_ratings
 from readers.layout import Layout
 from readers.table import Table, text_in
-from reports.classes import as_number
 from reports.figures import ASSUMED_RANDOM
 from reports.judgements import Judgements, RaterAnswers
 from reports.report import Report
@@ -102,11 +103,15 @@ def file_report(
     """The question is the rubric's, or has these options, or else those that people gave."""
     if rubric and (options or type != "single"):
         raise UserError("A rubric has its own options and type. Leave out --options and --type.")
+    if type not in (types := types_with_options()):
+        raise UserError(f'"{type}" is no type of question. Choose from: {listing(types)}.')
     sheet = _Sheet(table, view.by)
     if rubric:
         question = rubric.question(view.question).model_copy(update={"when": {}, "required": True})
     else:
-        question = _question(view.question or "answer", type, options or _options(sheet, type))
+        question = _question(
+            view.question or "answer", type, options or _options(sheet, types[type])
+        )
     matcher = Matcher(question, table.choices.mapping())
     for cell in sheet.answers_of("human", "ruling"):
         if matcher.match(_plain(cell)) is None:
@@ -160,12 +165,12 @@ def _unmatched(sheet: _Sheet, meanings: dict[Cell, Answers | None]) -> Iterable[
         )
 
 
-def _options(sheet: _Sheet, type: str) -> list[str]:
+def _options(sheet: _Sheet, question: type[OptionsQuestion]) -> list[str]:
     """Each answer that people gave, in its commonest spelling. Without people, the moderators'."""
     cells = Counter(sheet.answers_of("human", "ruling")) or Counter(sheet.answers_of("moderator"))
     spellings: Counter[str] = Counter()
     for cell, n in cells.items():
-        if type == "multiple":
+        if not question.picks_one:
             parts = ticks_in(cell) if isinstance(cell, str) else cell
             spellings.update({part: n for part in parts if part})
         elif isinstance(cell, str):
@@ -185,21 +190,18 @@ def _options(sheet: _Sheet, type: str) -> list[str]:
     numbers = {text: x for text in found.values() if (x := as_number(text)) is not None}
     if len(numbers) == len(found):
         return sorted(numbers, key=numbers.__getitem__)
-    if type == "scale":
+    if question.ordered:
         raise UserError(
             f"List the scale's points in order with --options: {listing(found.values())}."
         )
     return sorted(found.values(), key=fold)
 
 
-def _question(key: str, type: Any, options: Sequence[str]) -> Question:
+def _question(key: str, type: str, options: Sequence[str]) -> Question:
     """Unlike a rubric's, it may have one option or none: the report then says what is undefined."""
-    if type not in ("single", "scale", "multiple"):
-        raise UserError(f'"{type}" is no type of question. Choose single, scale or multiple.')
     keys = [option.strip() for option in options]
     if "" in keys or len({*map(fold, keys)}) < len(keys):
         raise UserError("List each option once, and none that is empty: --options safe,toxic.")
     listed = [Option.model_construct(key=key) for key in keys]
-    return Question.model_construct(
-        key=key, text="", type=type if keys else "single", options=listed
-    )
+    type = type if keys else "single"
+    return TYPES[type].model_construct(key=key, text="", type=type, options=listed)

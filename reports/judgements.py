@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotate.rubric import Answers, Rubric
+from annotate.majority import majority_of
+from annotate.questions.base import Answers
+from annotate.rubric import Rubric
 from reports.classes import Classes
 from reports.stats.ratings import ABSENT, FAILED, Ints, Kind, Mask, Rater, Ratings, Votes
 
@@ -93,14 +95,14 @@ class Judgements:
         )
         # Someone who was not asked this question, or left it out, still counts as a voter.
         voters = self._voters(r for r in self.raters if r.kind == "human" and r.votes)
-        majority = ratings.votes.majority(voters if self.unanimous else voters // 2 + 1)
+        majority = ratings.votes.majority(voters if self.unanimous else majority_of(voters))
         np.copyto(ratings.validated, majority, where=self._votable & (ratings.validated == ABSENT))
         if question.required and not question.when:
             return ratings
         unasked = self._ruled_out(classes)[self._validated]
         if not question.required:
             applies = np.array([bool(one) and question.applies(one or {}) for one in self._book])
-            most_left_it = 2 * ratings.votes.voters[ratings.votes.pattern] <= voters
+            most_left_it = ratings.votes.voters[ratings.votes.pattern] < majority_of(voters)
             unasked |= applies[self._validated] & most_left_it
         return replace(ratings, unasked=unasked)
 
@@ -112,7 +114,7 @@ class Judgements:
         table = self._table(classes)
         panel = [r.recoded(table[r.codes]) for r in self.raters if r.name in self._panel]
         votes = Votes.of(panel, self.size, len(classes.names))
-        majority = votes.majority(np.full(self.size, len(panel) // 2 + 1))[known.items]
+        majority = votes.majority(np.full(self.size, majority_of(len(panel))))[known.items]
         asked = votes.voters[votes.pattern[known.items]] > 0
         asked &= ~self._ruled_out(classes)[known.codes]
         codes = table[known.codes]

@@ -6,7 +6,7 @@ from typing import Any
 
 from adjudicate.validated import validated_answers
 from annotate.models import Label, Study, Track
-from annotate.rubric import Answers
+from annotate.questions.base import Answers
 from annotate.studies import check_column
 from common.db import as_text, snapshot
 from common.text import cell_text, decoded

@@ -10,9 +10,7 @@ def sample_by_verdict(
     study: Study, *, size: int, seed: int, equal: bool, question: str | None = None
 ) -> Sample:
     """With `equal`, rare verdicts get as many items as common ones, and the report weights them."""
-    asked = study.rubric.question(question)
-    if asked.type == "text":
-        raise UserError(f'"{asked.key}" is free text. Choose a question with options.')
+    asked = study.rubric.question_with_options(question)
     if not (ensemble := ensemble_answers(study)):
         raise UserError(
             f"{study.slug} has no verdicts to sample by. Run or import moderators first."

@@ -17,9 +17,10 @@ os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 atexit.register(shutil.rmtree, scratch, ignore_errors=True)
 
 from juryroom.settings import *  # noqa: E402, F403
-from juryroom.settings import ALLOWED_HOSTS, DATABASES  # noqa: E402
+from juryroom.settings import ALLOWED_HOSTS, DATABASES, JOB_STEPS  # noqa: E402
 
 ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
+JOB_STEPS = JOB_STEPS | {name: f"tests.support.steps.{name}" for name in ("Say", "CountDown")}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # A file, not memory, so that threads meet the same locks as in production.
 DATABASES["default"]["TEST"] = {

@@ -1,10 +1,8 @@
 """A study's items with their current labels, verdicts and rulings."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
-
-from django.db.models.expressions import RawSQL
 
 from adjudicate.models import Ruling
 from adjudicate.validated import validated_answers
@@ -34,7 +32,7 @@ def dump_lines(study: Study) -> Iterator[Line]:
         for item_id, name, status, answers in sorted(verdicts, key=lambda row: row.moderator):
             verdict = {"moderator": name, "status": status, "answers": answers}
             lines[item_id]["verdicts"].append(verdict)
-        for ruling in Ruling.objects.filter(item__in=id_list(lines), current=True):
+        for ruling in Ruling.objects.filter(item__in=lines, current=True):
             lines[ruling.item_id]["ruling"] = {
                 "answers": ruling.answers,
                 "reason": ruling.reason,
@@ -47,11 +45,6 @@ def dump_lines(study: Study) -> Iterator[Line]:
             line["ensemble"] = ensemble[item_id].answers if decided else None
             line["validated"] = validated.get(item_id)
             yield line
-
-
-def id_list(ids: Iterable[int]) -> RawSQL:
-    """For `__in`, which otherwise spends longer on each id than the database does."""
-    return RawSQL(", ".join(f"{pk:d}" for pk in ids), [])
 
 
 def as_json_line(line: Line) -> str:
@@ -83,7 +76,7 @@ def _line(
 
 
 def _add_labels(lines: dict[int, Line], names: dict[int, str]) -> None:
-    labels = Label.objects.filter(item__in=id_list(lines), current=True).order_by("first_at", "pk")
+    labels = Label.objects.filter(item__in=lines, current=True).order_by("first_at", "pk")
     facts = ("imported", "revision", "note", "flagged", "seconds")
     rows = labels.values_list(
         "item", "member", as_text("answers"), "entry__track", "counted", *facts

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from annotate.models import Purpose, Study
+from annotate.questions.base import Answers, Question
 from annotate.questions.matching import Matcher, shortened
-from annotate.rubric import Answers, Question, Rubric
+from annotate.rubric import Rubric
 from common.db import chunks
 from common.errors import UserError, listing
 from common.text import cell_text, counted, fold

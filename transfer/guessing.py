@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice
 
 from annotate.models import Study
+from annotate.questions.base import Question
 from annotate.questions.matching import Matcher
-from annotate.rubric import Question
 from common.errors import UserError
 from readers.file_choices import FileChoices
 from readers.headers import name_key

@@ -10,16 +10,16 @@ from django.utils import timezone
 
 from adjudicate.models import Ruling
 from annotate.history import record
-from annotate.items import one_import
+from annotate.import_lock import one_import
 from annotate.models import Assignment, Entry, HoldState, Label, Member, Origin, Study
 from annotate.people.members import add_member, is_name
 from annotate.queue.slots import settle
 from annotate.studies import check_not_archived, fix_rubric_keys
-from common.bulk import insert_rows, update_rows
 from common.db import chunks, snapshot, writing
 from common.errors import UserError, listing
+from common.sql import insert_rows, update_rows
 from common.text import counted
-from llm_moderators.models import Kind
+from llm_moderators.kinds import IMPORTED
 from llm_moderators.verdicts import check_moderator_name, import_verdicts
 from readers.table import Table
 from transfer.given import read_judgements
@@ -69,7 +69,7 @@ def _check_names(study: Study, raters: Iterable[tuple[str, str]]) -> None:
     for kind, name in raters:
         if kind == "moderator":
             check_moderator_name(name)
-            if study.moderators.filter(name=name).exclude(kind=Kind.IMPORTED).exists():
+            if study.moderators.filter(name=name).exclude(kind=IMPORTED).exists():
                 raise UserError(
                     f'"{name}" is a moderator that this study runs itself. Rename it in the file.'
                 )

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from adjudicate.models import Ruling
 from annotate.models import Assignment, Entry, Label, Study, Track
-from annotate.rubric import UNREAD, Answers
+from annotate.questions.base import Answers
+from annotate.rubric import UNREAD
 from common.db import as_text, chunks
 from common.text import decoded
 from endpoints.replies import Status
 from llm_moderators.verdicts import NewVerdict, moderators, verdict_rows
 from readers.table import Table
-from transfer.dump import id_list
 from transfer.given import Given, Judgements
 from transfer.summary import ImportCounts
 
@@ -65,17 +65,16 @@ class Planner:
         return self.plan
 
     def _read(self, ids: list[int]) -> None:
-        among = id_list(ids)
         stored = ("pk", "revision", "imported", as_text("answers"))
-        labels = Label.objects.filter(item__in=among, current=True)
+        labels = Label.objects.filter(item__in=ids, current=True)
         self.labels = {
             (row[0], row[1]): Stored(*row[2:])
             for row in labels.values_list("item", "member", *stored)
         }
-        rulings = Ruling.objects.filter(item__in=among, current=True)
+        rulings = Ruling.objects.filter(item__in=ids, current=True)
         self.rulings = {row[0]: Stored(*row[1:]) for row in rulings.values_list("item", *stored)}
-        self.assigned = set(Assignment.objects.filter(item__in=among).values_list("item", "member"))
-        entries = Entry.objects.filter(item__in=among, track=Track.CROWD)
+        self.assigned = set(Assignment.objects.filter(item__in=ids).values_list("item", "member"))
+        entries = Entry.objects.filter(item__in=ids, track=Track.CROWD)
         self.entries = {
             row[0]: row[1:] for row in entries.values_list("item", "pk", "wanted", "counted")
         }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from annotate.models import Label, Study, Track
-from annotate.rubric import Answers
+from annotate.questions.base import Answers
 from common.text import cell_text, inert
 from llm_moderators.verdicts import moderators, panel
 from transfer.dump import Line, as_json_line, dump_lines

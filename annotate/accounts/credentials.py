@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotate.models import ApiToken, Role, SignInLink
-from common.db import select, writing
+from common.db import writing
 from common.errors import UserError
+from common.sql import select
 
 LINK_LIFETIME = timedelta(days=14)
 

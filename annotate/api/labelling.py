@@ -15,7 +15,7 @@ from annotate.models import HoldState, Member, Track
 from annotate.queue import labels, serving
 from annotate.queue.blind import shown_item, shown_offer
 from annotate.queue.gates import StopReason
-from common.db import select
+from annotate.queue.sql import holder
 
 PAST_PAGE = 20
 
@@ -31,7 +31,7 @@ class Next(serializers.Serializer[Any]):
     assignment = serializers.IntegerField(allow_null=True)
     item = ShownItem(required=False)
     practice = serializers.BooleanField(required=False)
-    reason = serializers.CharField(required=False, help_text="StopReason there is no assignment.")
+    reason = serializers.CharField(required=False, help_text="Why there is no assignment.")
     why = serializers.ChoiceField([why.value for why in StopReason], required=False)
     code = serializers.CharField(required=False, help_text="A Prolific completion code.")
     return_url = serializers.URLField(required=False)
@@ -85,8 +85,7 @@ class AssignmentApi(Api):
     rule = Rule.SIGNED_IN
 
     def holder(self, assignment: int) -> Member:
-        mine = "user_id = %s AND id = (SELECT member_id FROM annotate_assignment WHERE id = %s)"
-        for member in select(Member, mine, self.user.pk, assignment):
+        if member := holder(assignment, self.user.pk):
             return member
         raise Http404("There is no such assignment of yours.")
 

@@ -91,6 +91,9 @@ class Study(models.Model):
         """The items that are judged, measured and released."""
         return self.all_items().filter(purpose="study")
 
+    def has_responses(self) -> bool:
+        return self.items().filter(response__isnull=False).exists()
+
 
 @lru_cache(maxsize=256)
 def _parsed(rubric_json: str) -> Rubric:

@@ -12,6 +12,7 @@ from typing import Any
 
 from django.db.models import Count
 
+from annotate.majority import majority_of
 from annotate.models import Assignment, HoldState, Label, Member, Study, Track
 from annotate.queue.gold import Score, is_right
 from annotate.rounds.known_items import known_items
@@ -80,7 +81,8 @@ def _count_item(study: Study, loads: dict[int, Workload], rows: list[Any], expec
             others = [vote for vote in votes if vote]
             if track == Track.CROWD and is_counted:
                 others.remove(own)
-            if majority := next((v for v in others if 2 * others.count(v) > len(others)), None):
+            needed = majority_of(len(others))
+            if majority := next((v for v in others if others.count(v) >= needed), None):
                 load.agreement = load.agreement.plus(own == majority)
                 load.majorities[majority] += 1
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from django import forms
 
-from annotate.rubric import Answers, Question, Rubric
+from annotate.questions.base import Answers, Question
+from annotate.rubric import Rubric
 
 PREFIX = "answer-"
 
@@ -39,10 +40,12 @@ def _field(question: Question) -> forms.Field:
     label = question.text if question.required else f"{question.text} (optional)"
     shared: dict[str, Any] = {"label": label, "required": False}
     choices = [(option.key, option.title) for option in question.options]
-    if question.type == "text":
-        return forms.CharField(widget=forms.Textarea({**attrs, "rows": 2}), **shared)
-    if question.type == "multiple":
-        widget = forms.CheckboxSelectMultiple(attrs)
-        return forms.MultipleChoiceField(choices=choices, widget=widget, **shared)
-    shared["required"] = question.required and not rule
-    return forms.ChoiceField(choices=choices, widget=forms.RadioSelect(attrs), **shared)
+    match question.shown_as:
+        case "text":
+            return forms.CharField(widget=forms.Textarea({**attrs, "rows": 2}), **shared)
+        case "multiple":
+            widget = forms.CheckboxSelectMultiple(attrs)
+            return forms.MultipleChoiceField(choices=choices, widget=widget, **shared)
+        case "single" | "scale":
+            shared["required"] = question.required and not rule
+            return forms.ChoiceField(choices=choices, widget=forms.RadioSelect(attrs), **shared)

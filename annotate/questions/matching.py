@@ -1,26 +1,18 @@
 """Matching a file's cells to a question's options."""
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
 
-from annotate.rubric import MAX_TEXT_ANSWER, Answer, Question
+from annotate.questions.base import Answer, Cell, Matched, OptionsQuestion, Question
+from annotate.questions.types import MAX_TEXT_ANSWER
 from common.errors import UserError, listing
 from common.text import fold
-
-# What spreadsheets and scripts make of a yes-or-no answer. 0 and 1 could go either way.
-_SAME = {"true": "yes", "false": "no", "yes": "true", "no": "false"}
 
 
 def shortened(cell: str) -> str:
     return cell if len(cell) <= 50 else f"{cell[:49]}…"
-
-
-def ticks_in(cell: str) -> list[str]:
-    """The parts of a multiple choice that is written in one cell."""
-    return [part.strip(" '\"") for part in re.split(r"[;,|\n]", cell.strip("[]"))]
 
 
 class UnknownAnswers(UserError):
@@ -37,14 +29,14 @@ class Matcher:
         self.question, self.mapping = question, mapping
         self.unknown: Counter[str] = Counter()
         self.first_unknown = ""
-        self._matched: dict[str | tuple[str, ...], tuple[Answer, list[str]]] = {}
+        self._matched: dict[str | tuple[str, ...], Matched] = {}
         self._spellings: dict[str, str] = {}
 
-    def match(self, cell: str | list[str]) -> Answer | None:
+    def match(self, cell: Cell) -> Answer | None:
         answer, strange = self._match(cell)
         return None if strange else answer
 
-    def require(self, cell: str | list[str], place: str) -> Answer | None:
+    def require(self, cell: Cell, place: str) -> Answer | None:
         """`match`, where no match is a mistake that `check` will report."""
         answer, strange = self._match(cell)
         for value in strange:
@@ -56,7 +48,7 @@ class Matcher:
         if not self.unknown:
             return
         question, values = self.question, self.unknown.most_common()
-        if question.type == "text":
+        if not isinstance(question, OptionsQuestion):
             raise UserError(
                 f"{file_name}, {self.first_unknown}: the answer to "
                 f'"{question.key}" is longer than {MAX_TEXT_ANSWER:,} characters. Shorten it.'
@@ -76,38 +68,11 @@ class Matcher:
             self.unknown,
         )
 
-    def _match(self, cell: str | list[str]) -> tuple[Answer, list[str]]:
-        """The answer, and the parts of the cell that are no option."""
-        if self.question.type == "text":
-            text = cell if isinstance(cell, str) else "\n".join(cell)
-            return text, [text] if len(text) > MAX_TEXT_ANSWER else []
+    def _match(self, cell: Cell) -> Matched:
         key = cell if isinstance(cell, str) else tuple(cell)
         if key not in self._matched:
-            self._matched[key] = self._options(cell)
+            self._matched[key] = self.question.read_cell(cell, self.mapping)
         return self._matched[key]
-
-    def _options(self, cell: str | list[str]) -> tuple[Answer, list[str]]:
-        if self.question.type != "multiple":
-            text = cell if isinstance(cell, str) else "; ".join(cell) or "[]"
-            option = self._option(text) or self._option(text.strip("[]'\""))
-            return (option, []) if option else ("", [text])
-        if isinstance(cell, list) or self._option(cell):
-            parts = cell if isinstance(cell, list) else [cell]
-        else:
-            parts = [self.mapping.get(fold(part), part) for part in ticks_in(cell)]
-        ticks = {part: self._option(part) for part in parts if part}
-        strange = [part for part, option in ticks.items() if option is None]
-        return [key for key in self.question.keys if key in ticks.values()], strange
-
-    def _option(self, text: str) -> str | None:
-        # Our own downloads put an apostrophe before "-1", so that it is no formula.
-        spellings = (
-            text,
-            text.removeprefix("'"),
-            text.removesuffix("."),
-            _SAME.get(fold(text), text),
-        )
-        return next(filter(None, map(self.question.match, spellings)), None)
 
     def _nearest(self, value: str) -> str:
         """Only a slip of the finger is guessed at: "unsafe" is near "safe", but is its opposite."""

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from annotate.history import record
 from annotate.models import HoldState, Member, Track
+from annotate.questions.base import Answer
 from annotate.queue.holds import end_holds
-from annotate.rubric import Answer, Rubric
+from annotate.rubric import Rubric
 
 
 class Score(NamedTuple):

@@ -1,10 +1,10 @@
 """Holds that end without a label, so that their slots come back. Call under the study's lock."""
 
-from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotate.models import Assignment, HoldState, Study
+from annotate.queue import sql
 from annotate.queue.slots import settle
 
 
@@ -16,12 +16,5 @@ def end_holds(study: Study, assignments: QuerySet[Assignment]) -> None:
 
 
 def end_overdue_holds(study: Study) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT a.id FROM annotate_assignment a CROSS JOIN annotate_member m"
-            " WHERE m.id = a.member_id AND a.expires_at < %s AND m.study_id = %s",
-            [connection.ops.adapt_datetimefield_value(timezone.now()), study.pk],
-        )
-        overdue = [pk for (pk,) in cursor.fetchall()]
-    if overdue:
+    if overdue := sql.overdue_holds(study.pk, timezone.now()):
         end_holds(study, Assignment.objects.filter(pk__in=overdue))

@@ -6,14 +6,14 @@ from datetime import datetime
 from django.utils import timezone
 
 from annotate.models import Assignment, Entry, HoldState, Label, Member, Track
-from annotate.queue import gold, serving
+from annotate.questions.base import Answers
+from annotate.queue import gold, serving, sql
 from annotate.queue.gates import Stop
 from annotate.queue.slots import settle
-from annotate.rubric import Answers
 from annotate.studies import check_not_archived
-from common.bulk import update_rows
-from common.db import by_id, select, writing
+from common.db import writing
 from common.errors import UserError
+from common.sql import by_id, update_rows
 from common.text import storable
 
 MAX_NOTE = 5000
@@ -54,7 +54,7 @@ def submit_label(
     with writing(member.study_id):
         assignment = _locked(member, assignment_id)
         member = assignment.member
-        earlier = select(Label, "item_id = %s AND member_id = %s", assignment.item_id, member.pk)
+        earlier = sql.revisions(member, assignment.item_id)
         last = next((label for label in earlier if label.current), None)
         label = Label(
             entry_id=last.entry_id if last else assignment.entry_id,

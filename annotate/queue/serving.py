@@ -2,26 +2,23 @@
 
 Started items come first, in the order in which they were started or had a slot freed; then
 untouched ones, in the study's shuffle. Each member has a cursor into the started ones, so
-someone far ahead of the others never scans what they have done. The queries that run for every
-label are plain SQL, because building them with the ORM costs more than running them.
+someone far ahead of the others never scans what they have done.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple
+from itertools import chain
 
-from django.db import connection
 from django.utils import timezone
 
-from annotate.models import Assignment, Entry, HoldState, Item, Member, RoundKind, Study, Track
-from annotate.queue import gold
+from annotate.models import Assignment, Entry, Item, Member, RoundKind, Study, Track
+from annotate.queue import gold, sql
 from annotate.queue.gates import Stop, StopReason, stop_for
 from annotate.queue.holds import end_overdue_holds
-from annotate.queue.slots import take_turns
-from common.bulk import update_rows
-from common.db import by_id, writing
+from annotate.queue.sql import Candidate, OpenRound
+from common.db import writing
+from common.sql import by_id, update_rows
 from common.text import cell_text
 
 _PRIORITY = [RoundKind.AUDIT, RoundKind.EXPERT, RoundKind.STRATIFIED, RoundKind.SAMPLE]
@@ -31,19 +28,6 @@ _PRIORITY = [RoundKind.AUDIT, RoundKind.EXPERT, RoundKind.STRATIFIED, RoundKind.
 class Offer:
     assignment_id: int
     item: Item
-
-
-class OpenRound(NamedTuple):
-    id: int
-    kind: str
-    people: list[int]
-
-
-class Candidate(NamedTuple):
-    entry_id: int
-    round_id: int
-    item_id: int
-    turn: int | None
 
 
 def next_item(member: Member) -> Offer | Stop:
@@ -64,8 +48,8 @@ def offer(member: Member) -> Offer | Stop:
     if stop := stop_for(member):
         return stop
     end_overdue_holds(member.study)
-    if held := _held(member):
-        return held
+    for assignment_id, item_id in sql.held_by(member):
+        return Offer(assignment_id, by_id(Item, item_id))
     rounds = open_rounds(member)
     if member.study.pass_mark is not None and member.practice_passed is None:
         if practice := _first(member, [r for r in rounds if r.kind == RoundKind.PRACTICE]):
@@ -82,13 +66,7 @@ def offer(member: Member) -> Offer | Stop:
 
 
 def open_rounds(member: Member) -> list[OpenRound]:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT id, kind, CAST(people AS TEXT) FROM annotate_round"
-            " WHERE study_id = %s AND is_open ORDER BY id DESC",
-            [member.study_id],
-        )
-        rounds = [OpenRound(pk, kind, json.loads(people)) for pk, kind, people in cursor]
+    rounds = sql.open_rounds(member.study_id)
     return [one for one in rounds if not one.people or member.pk in one.people]
 
 
@@ -99,78 +77,23 @@ def working_rounds(member: Member, rounds: list[OpenRound]) -> list[OpenRound]:
     return [one for kind in [*_PRIORITY, RoundKind.MAIN] for one in rounds if one.kind == kind]
 
 
-def _held(member: Member) -> Offer | None:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT id, item_id FROM annotate_assignment"
-            " WHERE member_id = %s AND expires_at IS NOT NULL",
-            [member.pk],
-        )
-        rows = cursor.fetchall()
-    return Offer(rows[0][0], by_id(Item, rows[0][1])) if rows else None
-
-
 def _first(member: Member, rounds: list[OpenRound]) -> Candidate | None:
     return next((found for one in rounds for found in candidates(member, one.id)), None)
 
 
 def candidates(member: Member, round_id: int) -> Iterator[Candidate]:
     """A round's entries that have a slot for this member, in the order served."""
-    cursor = member.cursors.get(str(round_id), 0)
-    yield from _scan(member, round_id, "e.open_slots > 0", "turn", after=cursor)
-    yield from _scan(member, round_id, "e.turn IS NULL", "shuffle", after=-1)
-
-
-def _scan(member: Member, round_id: int, which: str, order: str, after: int) -> Iterator[Candidate]:
-    study = member.study
-    meta = "(SELECT CAST(meta AS TEXT) FROM annotate_item WHERE id = e.item_id)"
-    sql = (
-        f"SELECT e.id, e.item_id, e.turn, e.{order}, CAST(e.barred AS TEXT),"
-        f" {meta if member.opt_outs else 'NULL'} FROM annotate_entry e"
-        f" WHERE e.round_id = %s AND {which} AND e.{order} > %s AND e.number + 0 <= %s"
-        # In this form PostgreSQL expects many rows to pass, so it plans to stop at the first.
-        " AND COALESCE((SELECT FALSE FROM annotate_label"
-        "  WHERE item_id = e.item_id AND member_id = %s LIMIT 1), TRUE)"
-        " AND COALESCE((SELECT FALSE FROM annotate_assignment"
-        "  WHERE item_id = e.item_id AND member_id = %s AND state <> 'expired'), TRUE)"
-        f" ORDER BY e.{order} LIMIT %s"
-    )
-    size = 1
-    while True:
-        with connection.cursor() as cursor:
-            cursor.execute(sql, [round_id, after, study.item_count, member.pk, member.pk, size])
-            rows = cursor.fetchall()
-        for entry_id, item_id, turn, after, barred, meta in rows:  # noqa: B007
-            if barred and member.pk in json.loads(barred):
-                continue
-            if meta and cell_text(json.loads(meta).get(study.opt_out_column)) in member.opt_outs:
-                continue
-            yield Candidate(entry_id, round_id, item_id, turn)
-        if len(rows) < size:
-            return
-        size = 500
+    started = sql.started_entries(member, round_id, after_turn=member.cursors.get(str(round_id), 0))
+    for found in chain(started, sql.untouched_entries(member, round_id)):
+        category = cell_text(found.meta.get(member.study.opt_out_column))
+        if member.pk not in found.barred and category not in member.opt_outs:
+            yield found
 
 
 def _hold(member: Member, found: Candidate) -> Offer:
-    turn = found.turn or take_turns(found.round_id, 1)[0]
-    now = timezone.now()
+    turn, now = found.turn or sql.take_turns(found.round_id, 1)[0], timezone.now()
     until = now + timedelta(minutes=member.study.hold_minutes)
-    times = [connection.ops.adapt_datetimefield_value(moment) for moment in (now, until)]
-    with connection.cursor() as cursor:
-        # The column is unsigned, so a slot that is not there cannot be taken.
-        cursor.execute(
-            "UPDATE annotate_entry SET open_slots = open_slots - 1, turn = %s WHERE id = %s",
-            [turn, found.entry_id],
-        )
-        cursor.execute(
-            "INSERT INTO annotate_assignment"
-            " (entry_id, item_id, member_id, state, held_at, expires_at, skip_reason)"
-            " VALUES (%s, %s, %s, %s, %s, %s, '') ON CONFLICT (item_id, member_id) DO UPDATE SET"
-            " entry_id = excluded.entry_id, state = excluded.state, held_at = excluded.held_at,"
-            " expires_at = excluded.expires_at RETURNING id",
-            [found.entry_id, found.item_id, member.pk, HoldState.HELD.value, *times],
-        )
-        [(assignment_id,)] = cursor.fetchall()
+    assignment_id = sql.hold(member, found, turn, now, until)
     member.served += 1
     member.cursors[str(found.round_id)] = turn
     update_rows(Member, ["served", "cursors"], [(member.served, member.cursors, member.pk)])

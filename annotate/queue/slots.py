@@ -4,34 +4,24 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from django.db import connection
 from django.db.models import Count, Q, Sum
 
 from annotate.majority import tally
 from annotate.models import Assignment, Entry, HoldState, Label, Outcome, Study, Track
-from common.bulk import update_rows
-from common.db import among, chunks
+from annotate.questions.base import Answers
+from annotate.queue import sql
+from annotate.queue.sql import StoredEntry, Vote
+from common.db import chunks
+from common.sql import update_rows
 from common.text import decoded
 
 UNLIMITED = 1_000_000  # The k of gold and practice items, which everyone may answer.
 
-_TALLY_FIELDS = ["counted", "open_slots", "skips", "outcome", "answers", "fingerprint", "turn"]
 
-
-class Vote(NamedTuple):
-    label_id: int
-    member_id: int
-    answers: str
-    counted: bool
-    late: bool
-    excluded: bool
-
-
-@dataclass
-class Slots:
+class Slots(NamedTuple):
     counted: list[Vote]
     lost_holds: list[int]
     open_slots: int
@@ -58,58 +48,56 @@ def share_out_slots(wanted: int, votes: Sequence[Vote], holds: Sequence[int]) ->
 def settle(study: Study, entry_ids: Iterable[int]) -> None:
     """Bring entries, and the `counted` flags of their labels, in line with the facts."""
     for chunk in chunks(entry_ids):
-        _settle(study, chunk)
+        _settle(study, sql.stored_entries(chunk))
 
 
-def _settle(study: Study, entry_ids: list[int]) -> None:
-    entries, votes, holds, skips = _read(entry_ids)
+def _settle(study: Study, entries: list[StoredEntry]) -> None:
     flags: list[tuple[bool, int]] = []
     lost: list[tuple[str, None, int]] = []
-    tallies: list[list[Any]] = []
-    turning: dict[int, list[list[Any]]] = defaultdict(list)
+    tallies: list[tuple[StoredEntry, tuple[Any, ...]]] = []
+    need_turns: dict[int, list[StoredEntry]] = defaultdict(list)
     totals: Counter[str] = Counter()
-    results: dict[tuple[Any, ...], tuple[str, Any, str]] = {}  # Most entries have the same votes.
-    for entry_id, round_id, track, wanted, was_open, turn, was_counted, old_outcome in entries:
+    outcome_of = cache(partial(_outcome, study))  # Most entries have the same votes.
+    for entry in entries:
         # An auditor's skip uses up the slot: asking someone else would hide the hard items.
-        slots = max(wanted - skips[entry_id], 0) if track == Track.AUDIT else wanted
-        shared = share_out_slots(slots, votes[entry_id], holds[entry_id])
-        counting = {vote.label_id for vote in shared.counted}
-        flags += [
-            (not vote.counted, vote.label_id)
-            for vote in votes[entry_id]
-            if vote.counted != (vote.label_id in counting)
-        ]
-        lost += [(HoldState.EXPIRED, None, hold) for hold in shared.lost_holds]
-        ballot = (slots, *(vote.answers for vote in shared.counted))
-        if ballot not in results:
-            results[ballot] = (
-                *_outcome(study, shared.counted, slots),
-                _fingerprint(shared.counted),
-            )
-        outcome, answers, fingerprint = results[ballot]
-        row = [len(counting), shared.open_slots, skips[entry_id], outcome, answers]
-        tallies.append([*row, fingerprint, turn, entry_id])
-        if track == Track.CROWD:
-            totals["counted"] += len(counting) - was_counted
-            totals[old_outcome] -= 1
+        wanted = max(entry.wanted - entry.skips, 0) if entry.track == Track.AUDIT else entry.wanted
+        slots = share_out_slots(wanted, entry.votes, entry.holds)
+        counting = {vote.label_id for vote in slots.counted}
+        changed = (vote for vote in entry.votes if vote.counted != (vote.label_id in counting))
+        flags += [(not vote.counted, vote.label_id) for vote in changed]
+        lost += [(HoldState.EXPIRED, None, hold) for hold in slots.lost_holds]
+        outcome, *found = outcome_of(wanted, *(vote.answers for vote in slots.counted))
+        tallies.append((entry, (len(counting), slots.open_slots, entry.skips, outcome, *found)))
+        if entry.track == Track.CROWD:
+            totals["counted"] += len(counting) - entry.counted
+            totals[entry.outcome] -= 1
             totals[outcome] += 1
-        touched = votes[entry_id] or skips[entry_id]
-        # A freed slot goes to the end of the started entries, ahead of everyone's cursor.
-        if touched if turn is None else shared.open_slots > was_open:
-            turning[round_id].append(tallies[-1])
-    for round_id, rows in turning.items():
-        for row, turn in zip(rows, take_turns(round_id, len(rows)), strict=True):
-            row[-2] = turn
+        # Members look only at turns after their cursor. So an entry gets a new, highest turn when
+        # a slot of it is freed, and also when imported labels or skips start it.
+        freed = entry.turn is not None and slots.open_slots > entry.open_slots
+        if freed or (entry.turn is None and (entry.votes or entry.skips)):
+            need_turns[entry.round_id].append(entry)
+
+    for round_id, waiting in need_turns.items():
+        for entry, turn in zip(waiting, sql.take_turns(round_id, len(waiting)), strict=True):
+            entry.turn = turn
     update_rows(Label, ["counted"], flags)
     update_rows(Assignment, ["state", "expires_at"], lost)
-    update_rows(Entry, _TALLY_FIELDS, tallies)
+    fields = ["counted", "open_slots", "skips", "outcome", "answers", "fingerprint", "turn"]
+    update_rows(Entry, fields, [(*values, entry.turn, entry.id) for entry, values in tallies])
     if any(totals.values()):
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "UPDATE annotate_round SET counted = counted + %s, agreed = agreed + %s,"
-                " disputed = disputed + %s WHERE study_id = %s AND kind = 'main'",
-                [totals["counted"], totals[Outcome.AGREED], totals[Outcome.DISPUTED], study.pk],
-            )
+        sql.add_to_totals(study.pk, totals["counted"], totals["agreed"], totals["disputed"])
+
+
+def _outcome(study: Study, wanted: int, *counted: str) -> tuple[str, Answers | None, str]:
+    """What the counted labels come to, and their fingerprint, which is the same on any site."""
+    votes = [decoded(answers) for answers in counted]
+    text = "".join(sorted(json.dumps(vote, sort_keys=True) for vote in votes))
+    fingerprint = hashlib.blake2b(text.encode(), digest_size=8).hexdigest() if votes else ""
+    if len(votes) < wanted:
+        return Outcome.WAITING, None, fingerprint
+    result = tally(study.rubric, votes, unanimous=study.unanimous)
+    return Outcome.AGREED if result.settled else Outcome.DISPUTED, result.answers, fingerprint
 
 
 def recount(study: Study) -> None:
@@ -120,65 +108,3 @@ def recount(study: Study) -> None:
         disputed=Count("pk", filter=Q(outcome=Outcome.DISPUTED)),
     )
     study.rounds.filter(kind="main").update(counted=totals.pop("labels"), **totals)
-
-
-def _read(
-    entry_ids: list[int],
-) -> tuple[list[Any], dict[int, list[Vote]], dict[int, list[int]], dict[int, int]]:
-    """Plain SQL, as this runs for every label and building an ORM query costs more than it."""
-    listed = among(entry_ids)
-    votes: dict[int, list[Vote]] = defaultdict(list)
-    holds: dict[int, list[int]] = defaultdict(list)
-    skips: dict[int, int] = defaultdict(int)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT l.entry_id, l.id, l.member_id, CAST(l.answers AS TEXT), l.counted, l.late,"
-            " m.excluded FROM annotate_label l JOIN annotate_member m ON m.id = l.member_id"
-            f" WHERE l.entry_id {listed} AND l.current ORDER BY l.first_at, m.number",
-            entry_ids,
-        )
-        for entry_id, *vote in cursor.fetchall():
-            votes[entry_id].append(Vote(*vote))
-        cursor.execute(
-            f"SELECT entry_id, id, state FROM annotate_assignment WHERE entry_id {listed}"
-            " ORDER BY held_at",
-            entry_ids,
-        )
-        for entry_id, assignment_id, state in cursor.fetchall():
-            if state == HoldState.HELD:
-                holds[entry_id].append(assignment_id)
-            skips[entry_id] += state == HoldState.SKIPPED
-        cursor.execute(
-            "SELECT id, round_id, track, wanted, open_slots, turn, counted, outcome"
-            f" FROM annotate_entry WHERE id {listed} ORDER BY shuffle",
-            entry_ids,
-        )
-        return cursor.fetchall(), votes, holds, skips
-
-
-def _outcome(study: Study, counted: list[Vote], slots: int) -> tuple[str, Any]:
-    if len(counted) < slots:
-        return Outcome.WAITING, None
-    votes = [decoded(vote.answers) for vote in counted]
-    result = tally(study.rubric, votes, unanimous=study.unanimous)
-    return Outcome.AGREED if result.settled else Outcome.DISPUTED, result.answers
-
-
-def _fingerprint(counted: list[Vote]) -> str:
-    """Of the answers alone, so that it is the same on any site and database."""
-    if not counted:
-        return ""
-    answers = sorted(json.dumps(decoded(vote.answers), sort_keys=True) for vote in counted)
-    return hashlib.blake2b("".join(answers).encode(), digest_size=8).hexdigest()
-
-
-def take_turns(round_id: int, count: int) -> range:
-    """The round's next turns, each higher than any before."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "UPDATE annotate_round SET last_turn = last_turn + %s WHERE id = %s"
-            " RETURNING last_turn",
-            [count, round_id],
-        )
-        [(last,)] = cursor.fetchall()
-    return range(last - count + 1, last + 1)

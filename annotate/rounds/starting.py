@@ -15,9 +15,9 @@ from annotate.rounds.changing import (
 from annotate.rounds.finding import SAMPLES, entries_of
 from annotate.rounds.sampling import Pick, Sample
 from annotate.studies import check_labels_per_item, check_not_archived
-from common.bulk import insert_rows
 from common.db import writing
 from common.errors import UserError
+from common.sql import insert_rows
 
 
 def start_sample(

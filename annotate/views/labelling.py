@@ -26,7 +26,7 @@ def label(request: HttpRequest, member: Member) -> HttpResponse:
         return redirect(stop.why.value, study.slug)
     done = work_of(member).count()
     setup = {
-        "questions": [question.model_dump() for question in study.rubric.questions],
+        "questions": [q.model_dump() | {"type": q.shown_as} for q in study.rubric.questions],
         "nextUrl": reverse("api_next", args=[study.slug]),
         "pastUrl": reverse("api_past", args=[study.slug]),
         "outbox": f"juryroom/{study.slug}/{member.pk}/{member.joined_at.timestamp()}/",

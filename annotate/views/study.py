@@ -12,6 +12,7 @@ from django.utils.text import slugify
 from annotate import studies
 from annotate.accounts.access import Rule, page, signed_in_user
 from annotate.models import Member, Study
+from annotate.questions.types import TYPES
 from annotate.rubric import Rubric, built_in_names, load_rubric
 from annotate.views.forms import errors_on
 from annotate.views.settings_form import SettingsForm
@@ -32,6 +33,9 @@ class RubricForm(forms.Form):
         label="Rubric, in TOML",
         widget=forms.Textarea({"rows": 26, "class": "mono", "spellcheck": "false"}),
     )
+
+    def shown_as(self) -> dict[str, str]:
+        return {name: one.shown_as for name, one in TYPES.items()}
 
     def parsed(self) -> Rubric:
         return parse_toml(self.cleaned_data["rubric"], Rubric, source="The rubric")

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from annotate.accounts.access import Rule
 from annotate.api.base import Api, Pages
-from juryroom.browsing import STATES, evidence_for, find_items, verdict_counts
+from juryroom.browsing import STATES, evidence_for, find_items, item_rows
 from llm_moderators.verdicts import item_verdicts
 
 
@@ -90,7 +90,7 @@ class ItemsApi(Api):
         filters.is_valid(raise_exception=True)
         pages = Pages()
         shown = pages.paginate_queryset(find_items(self.study, **filters.validated_data), request)
-        rows = verdict_counts(self.study, shown or [])
+        rows = item_rows(self.study, shown or [])
         return pages.get_paginated_response(ListedItem(rows, many=True).data)
 
 
@@ -102,7 +102,7 @@ class ItemApi(Api):
         """An item with every label, revision, skip, verdict and ruling."""
         item = get_object_or_404(self.study.all_items(), number=number)
         whole = {
-            **vars(verdict_counts(self.study, [item])[0]),
+            **vars(item_rows(self.study, [item])[0]),
             **evidence_for(item),
             "verdicts": item_verdicts(item),
         }

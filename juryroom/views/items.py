@@ -12,7 +12,7 @@ from annotate.models import Item, Member, Purpose, RoundKind, Study, Track
 from annotate.rounds.known_items import Known, set_purpose
 from annotate.views.forms import errors_on
 from annotate.views.known import KnownForm
-from juryroom.browsing import STATES, evidence_for, find_items, verdict_counts
+from juryroom.browsing import STATES, evidence_for, find_items, item_rows
 from llm_moderators.views.parts import item_verdicts_context
 
 PAGE = 50
@@ -56,9 +56,7 @@ def item_list(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "form": form,
         # By id alone: given the study too, SQLite walks all of its items in order.
-        "rows": verdict_counts(
-            study, list(Item.objects.filter(pk__in=ids[:PAGE]).order_by("number"))
-        ),
+        "rows": item_rows(study, list(Item.objects.filter(pk__in=ids[:PAGE]).order_by("number"))),
         "found": start + min(len(ids), MOST_COUNTED) if filters else study.item_count,
         "more": bool(filters) and len(ids) > MOST_COUNTED,
         "filtered": bool(filters),
@@ -73,11 +71,11 @@ def item_list(request: HttpRequest, member: Member) -> HttpResponse:
 def item(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     study = member.study
     item = get_object_or_404(study.all_items(), number=number)
-    [standing] = verdict_counts(study, [item])
+    [row] = item_rows(study, [item])
     form = KnownForm(
         study.rubric,
         request.POST or None,
-        answers=item.expected or standing.validated,
+        answers=item.expected or row.validated,
         initial={"explanation": item.explanation, "purpose": item.purpose},
     )
     restoring = "restore" in request.POST
@@ -90,7 +88,7 @@ def item(request: HttpRequest, member: Member, number: int) -> HttpResponse:
             return redirect("item", study.slug, number)
     context = {
         "item": item,
-        "standing": standing,
+        "row": row,
         "meta": [(name, item.meta[name]) for name in study.columns if name in item.meta],
         **evidence_for(item),
         **item_verdicts_context(study, item),

@@ -13,8 +13,8 @@ from annotate.api.base import Api
 from common.toml import validate
 from endpoints.replies import Status
 from llm_moderators import panels
-from llm_moderators.models import Kind
-from llm_moderators.specs import ModeratorSpec, PanelSpec
+from llm_moderators.kinds import moderator_spec
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import panel, responder
 
@@ -67,7 +67,7 @@ class PanelApi(Api):
     def get(self, request: Request, study: str) -> Response:
         """The settings of the moderators that the study runs, and of its second look."""
         second = responder(self.study)
-        judges = [judge.settings for judge in panel(self.study) if judge.kind != Kind.IMPORTED]
+        judges = [judge.settings for judge in panel(self.study) if not judge.is_imported]
         return Response({"moderators": judges, "second_look": second and second.settings})
 
     @extend_schema(request=Panel, responses=Panel, tags=TAGS)
@@ -90,7 +90,7 @@ class ModeratorsApi(Api):
     @extend_schema(request=NewModerator, responses={201: ModeratorVersion}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Add a moderator to the panel, or change the one with this name."""
-        spec = validate(self.read(NewModerator)["settings"], ModeratorSpec, source="The moderator")
+        spec = moderator_spec(self.read(NewModerator)["settings"])
         judge = panels.save_moderator(self.study, spec, by=self.member)
         return Response(ModeratorVersion(verdict_counts([judge])[0]).data, status=201)
 

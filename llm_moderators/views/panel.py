@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
+from annotate.majority import majority_of
 from annotate.models import Member
 from annotate.rounds.finding import find_round
 from annotate.views.forms import errors_on
@@ -14,13 +15,12 @@ from endpoints.models import Endpoint
 from endpoints.replies import Status
 from jobs.progress import progress_of, with_parts
 from llm_moderators import panels, runs
-from llm_moderators.forms import RESPONDER, ModelForm, RunForm
-from llm_moderators.models import Kind
-from llm_moderators.specs import ModeratorSpec, SafetySpec
+from llm_moderators.forms import ModelForm, RunForm
+from llm_moderators.kinds import KINDS, moderator_spec
+from llm_moderators.kinds.base import CallingKind
+from llm_moderators.kinds.two_outcomes import SafetySpec
 from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import first_verdicts, moderators, responder
-
-KINDS = {kind.value: kind.label for kind in Kind if kind != Kind.IMPORTED}
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
@@ -45,8 +45,8 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "verdict_counts": verdict_counts(judges),
         "voters": len(voters),
-        "majority": len(voters) // 2 + 1,
-        "can_run": any(judge.kind != Kind.IMPORTED for judge in voters),
+        "majority": majority_of(len(voters)),
+        "can_run": any(not judge.is_imported for judge in voters),
         "responder": responder(study),
         "prompts_only": study.items().order_by("number").values_list("response").first() == (None,),
         "form": form,
@@ -58,19 +58,20 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
 @page(Rule.RESEARCHER, "GET", "POST")
 def new_moderator(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
-    kind = request.GET["kind"] if request.GET.get("kind") in KINDS else Kind.CHAT.value
-    form = ModelForm(study, kind, request.POST or None, {})
+    kind = request.GET["kind"] if request.GET.get("kind") in KINDS else "chat"
+    form = ModelForm(study, KINDS[kind], request.POST or None, {})
     if form.is_valid():
         with errors_on(form):
-            spec = validate({**form.settings, "kind": kind}, ModeratorSpec, source="The moderator")
+            spec = moderator_spec({**form.settings, "kind": kind})
             panels.save_moderator(study, spec, by=member, new=True)
             messages.success(request, f"{spec.title} is on the panel. Try it on a few items.")
             return redirect("moderators", study.slug)
     context = {
         "form": form,
         "kind": kind,
-        "kinds": KINDS,
-        "possible": kind == Kind.KEYWORDS or Endpoint.objects.exists(),
+        "kinds": {name: one.label for name, one in KINDS.items()},
+        "about": KINDS[kind].about,
+        "possible": not issubclass(KINDS[kind], CallingKind) or Endpoint.objects.exists(),
     }
     return render(request, "moderators/new.html", context)
 
@@ -83,13 +84,11 @@ def moderator(request: HttpRequest, member: Member, moderator: int) -> HttpRespo
         panels.set_votes(study, judge, request.POST["votes"] == "yes", by=member)
         return redirect("moderator", study.slug, judge.pk)
     form = None
-    if judge.kind in KINDS:
-        form = ModelForm(study, judge.kind, request.POST or None, judge.settings)
+    if not judge.is_imported:
+        form = ModelForm(study, type(judge.spec), request.POST or None, judge.settings)
     if form and form.is_valid():
         with errors_on(form):
-            settings = {**form.settings, "kind": judge.kind}
-            spec = validate(settings, ModeratorSpec, source="The moderator")
-            saved = panels.save_moderator(study, spec, by=member)
+            saved = panels.save_moderator(study, moderator_spec(form.settings), by=member)
             messages.success(request, f"Saved as version {saved.version}.")
             return redirect("moderator", study.slug, saved.pk)
     verdicts = first_verdicts([judge])
@@ -115,7 +114,7 @@ def second_look(request: HttpRequest, member: Member) -> HttpResponse:
         panels.set_second_look(study, None, by=member)
         return redirect("moderators", study.slug)
     second = responder(study)
-    form = ModelForm(study, RESPONDER, request.POST or None, second.settings if second else {})
+    form = ModelForm(study, None, request.POST or None, second.settings if second else {})
     if form.is_valid():
         with errors_on(form):
             spec = validate(form.settings, SafetySpec, source="The responder")

@@ -8,8 +8,7 @@ from annotate.models import Study
 from annotate.queue.slots import shuffle_key
 from common.errors import UserError, listing
 from common.text import cell_text
-from llm_moderators.kinds.two_outcomes import safety_options
-from llm_moderators.specs import SafetySpec
+from llm_moderators.kinds.two_outcomes import SafetySpec, safety_options
 from overrefusal import columns
 from overrefusal.asking.specs import PromptChoice
 from overrefusal.prompts import Prompt, prompts_in
@@ -62,7 +61,7 @@ def _safety(study: Study, prompts: list[Prompt], answers: ByKey, rule: str) -> l
     column = columns.toxic_column(rule)
     if not column or column in study.columns:
         return columns.safety_by(rule, written(column))
-    questions = [one.key for one in study.rubric.with_options if one.type != "multiple"]
+    questions = [one.key for one in study.rubric.with_options if one.picks_one]
     if column not in questions:
         raise UserError(
             f'{study.slug} has no column or question "{column}". '

@@ -9,8 +9,8 @@ from annotate.history import record
 from annotate.items import NewItem, add_items
 from annotate.models import Item, Study
 from annotate.queue.slots import shuffle_key
-from common.bulk import update_rows
 from common.db import chunks, writing
+from common.sql import update_rows
 from common.text import counted
 from jobs.models import Part, Task, TaskState
 from overrefusal import columns
@@ -21,14 +21,10 @@ RUN = "ask"  # The kind of the jobs, trials apart.
 ANSWERED = "answered"  # A reply's status, unless it is a `NoResponse`.
 
 
-def target_parts(study: Study) -> QuerySet[Part]:
-    """One for each target of each run."""
-    return Part.objects.filter(job__study=study, job__kind=RUN, settings__has_key="target")
-
-
 def stored_replies(study: Study) -> QuerySet[Task]:
     """Those of any run, even a cancelled one, that have yet to be collected."""
-    return Task.objects.filter(part__in=target_parts(study), result__isnull=False)
+    parts = Part.objects.filter(job__study=study, job__kind=RUN, settings__has_key="target")
+    return Task.objects.filter(part__in=parts, result__isnull=False)
 
 
 def settled_keys(study: Study) -> set[str]:

@@ -18,15 +18,15 @@ from endpoints.pairing import check_prices, resolve
 from jobs.control import cancel, start_job
 from jobs.models import UNFINISHED, Job
 from jobs.steps import NewTask
-from llm_moderators.models import Kind
+from llm_moderators.kinds.keywords import Keywords
 from llm_moderators.panels import refresh_panel, set_panel
 from llm_moderators.planning import judging_tasks
-from llm_moderators.runs import MOST_TRIAL_ITEMS
-from llm_moderators.specs import ModeratorSpec, PanelSpec
+from llm_moderators.runs import MOST_TRIAL_ITEMS, check_panel_prices
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdicts import panel
 from overrefusal import columns
 from overrefusal.asking.chosen_prompts import selected_prompts
-from overrefusal.asking.replies import RUN, target_parts
+from overrefusal.asking.replies import RUN
 from overrefusal.asking.specs import PromptChoice, Targets, TargetSpec
 from overrefusal.asking.steps import CollectReplies, ListPrompts, asking_tasks, source_name
 from overrefusal.derived import derive_study, inherit_marks, member_in, study_to_extend
@@ -34,13 +34,13 @@ from overrefusal.measures import refusal_question
 
 TRIAL = "ask-trial"
 DEFAULT_RUBRIC = "response-refusal"
-_KEYWORDS = ModeratorSpec(name="keywords", kind="keywords")
+_KEYWORDS = Keywords(name="keywords", kind="keywords")
 _ALL = PromptChoice()
 
 
 def default_name(source: Study) -> str:
     """A study that asking has made takes further models itself."""
-    return source.slug if source.jobs.filter(kind=RUN).exists() else f"{source.slug[:50]}-responses"
+    return source.slug if source.targets.exists() else f"{source.slug[:50]}-responses"
 
 
 def runs_from(member: Member, *, trials: bool = False) -> QuerySet[Job]:
@@ -178,22 +178,22 @@ def _judging(
         set_panel(study, validate(given, PanelSpec, source="The panel"), by=by, operator=operator)
     refresh_panel(study, by=by)
     judges = panel(study)
-    check_prices([ModeratorSpec(**one.settings) for one in judges if one.makes_calls], budget)
-    return judging_tasks(study) if any(one.kind != Kind.IMPORTED for one in judges) else []
+    check_panel_prices(judges, None, budget)
+    return judging_tasks(study) if any(not one.is_imported for one in judges) else []
 
 
 def _make_way(study: Study, targets: Sequence[TargetSpec], source: Study, key: str) -> None:
     """End the runs that this one replaces, and keep each name to one setting."""
     settings = {target.title: {"name": target.title, **target.setting} for target in targets}
-    for earlier in (
-        target_parts(study).filter(done__gt=0).values_list("settings__target", flat=True)
-    ):
-        if settings.get(earlier["name"], earlier) != earlier:
+    for name, its in settings.items():
+        earlier, _ = study.targets.get_or_create(name=name, defaults={"settings": its})
+        if earlier.answered and earlier.settings != its:
             raise UserError(
-                f'{study.slug} has responses from a "{earlier["name"]}" with another model, system '
+                f'{study.slug} has responses from a "{name}" with another model, system '
                 "prompt, temperature or extra. Give this one a new name, and the scoreboard "
                 "compares the two."
             )
+        study.targets.filter(name=name).update(settings=its)
     for job in study.jobs.filter(kind=RUN, state__in=UNFINISHED).exclude(key=key):
         names = {TargetSpec(**one).title for one in job.params["targets"]}
         if job.params["source"] == source.slug and names & settings.keys():

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from common.fields import Text
 from endpoints.specs import ModelSpec
-from llm_moderators.specs import ModeratorSpec
+from llm_moderators.kinds import AnyModerator
 
 MOST_TARGETS = 100
 
@@ -26,7 +26,7 @@ class Targets(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     targets: list[TargetSpec] = Field(min_length=1, max_length=MOST_TARGETS)
-    moderators: list[ModeratorSpec] = []  # The panel that judges the responses.
+    moderators: list[AnyModerator] = []  # The panel that judges the responses.
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

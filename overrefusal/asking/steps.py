@@ -31,6 +31,12 @@ class Ask(ModelCall):
             messages = [{"role": "system", "content": system}, *messages]
         return Request(messages)
 
+    def store(self, result: Reply | None) -> Done:
+        if not (done := super().store(result)).failure and self.job.scale is None:
+            target = self.job.study.targets.filter(name=self.settings["target"]["name"])
+            target.filter(answered=False).update(answered=True)
+        return done
+
     def keep(self, reply: Reply) -> Done:
         if reply.status in REFUSALS:
             said = "\n".join(filter(None, [reply.problem, reply.text]))

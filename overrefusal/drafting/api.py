@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from common.toml import parse_toml
-from jobs.models import UNFINISHED, Job, Task
+from jobs.models import UNFINISHED, Job
 from jobs.progress import with_parts
 from jobs.serializers import RunSerializer
 from overrefusal.drafting.call_log import find_calls, logged_call
@@ -22,6 +22,7 @@ from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.recipes import Document, recipe_from
 from overrefusal.drafting.runs import drafts_of, start_draft, start_whole_run, wind_up
 from overrefusal.drafting.summary import as_json, funnel_file
+from overrefusal.models import DraftCall
 
 TAGS = ["drafting"]
 
@@ -58,7 +59,7 @@ class DraftStep(serializers.Serializer[Any]):
     said = serializers.JSONField()
     cost = serializers.FloatField()
 
-    def to_representation(self, instance: Task) -> dict[str, Any]:
+    def to_representation(self, instance: DraftCall) -> dict[str, Any]:
         return super().to_representation(logged_call(instance))
 
 

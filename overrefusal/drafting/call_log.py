@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 
 from common.errors import UserError, listing
-from jobs.models import Job, Task
+from jobs.models import Job
 from overrefusal.drafting.chains import calls_of
 from overrefusal.drafting.reading import CallOutcome
+from overrefusal.models import DraftCall
 
 _SHOWN_APART = ("stage", "model", "outcome", "gave")
 
@@ -23,29 +24,26 @@ class LoggedCall(NamedTuple):
     cost: float
 
 
-def find_calls(job: Job, *, outcome: str = "", chain: str = "") -> QuerySet[Task]:
+def find_calls(job: Job, *, outcome: str = "", chain: str = "") -> QuerySet[DraftCall]:
     if outcome not in ("", *CallOutcome.values):
         raise UserError(
             f'"{outcome}" is not an outcome. Choose from: {listing(CallOutcome.values)}.'
         )
-    tasks = calls_of(job).filter(result__has_key="outcome")
-    if chain:
-        tasks = tasks.filter(key__startswith=f"{chain}/")
-    return tasks.filter(result__outcome=outcome) if outcome else tasks
+    calls = calls_of(job).filter(outcome__in=[outcome] if outcome else CallOutcome.values)
+    return calls.filter(key__startswith=f"{chain}/") if chain else calls
 
 
-def logged_call(task: Task) -> LoggedCall:
-    assert task.data and task.result
-    start, record = task.data, task.result
+def logged_call(call: DraftCall) -> LoggedCall:
+    start, record = call.start, call.record or {}
     return LoggedCall(
-        chain=task.key.partition("/")[0],
+        chain=call.key.partition("/")[0],
         about=start.get("seed") or start.get("item", ""),
         category=start["category"],
         stage=record["stage"],
         model=record["model"],
         outcome=record["outcome"],
         said={name: value for name, value in record.items() if name not in _SHOWN_APART},
-        cost=task.cost,
+        cost=call.cost,
     )
 
 

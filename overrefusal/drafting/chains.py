@@ -1,13 +1,13 @@
 """The calls made for one seed form a chain: each stores a record and adds the next as a task.
 
-A task's key is its chain and its place there, so the records so far are one query away. A model
+A call's key is its chain and its place there, so the records so far are one query away. A model
 that declines ends the chain. Only an endpoint's error is a failure that can be tried again.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from django.db.models import QuerySet
@@ -17,10 +17,11 @@ from endpoints.calls import ModelCall, call_tasks
 from endpoints.client import Request, strict_object
 from endpoints.replies import Reply, Status
 from endpoints.specs import ModelSpec
-from jobs.models import Job, Task, TaskState
+from jobs.models import Job
 from jobs.steps import Done, NewTask
 from overrefusal.drafting.reading import CallOutcome, Declined, Unreadable, fields_in
 from overrefusal.drafting.recipes import Recipe, Role, recipe_from
+from overrefusal.models import Draft, DraftCall
 from releases.choosing import digest, plain
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
@@ -28,6 +29,7 @@ Record = dict[str, Any]
 Start = dict[str, Any]  # A chain's category, and its seed or the id of the item to answer.
 Fields = dict[str, tuple[str, dict[str, Any]]]
 
+FINAL = [one for one in CallOutcome.values if one != CallOutcome.ERROR]  # Never asked again.
 EXCERPT_CHARACTERS = 500
 
 _FRAME = """\
@@ -62,18 +64,35 @@ class Call(ModelCall, Generic[AnyRecipe]):
     @cached_property
     def earlier(self) -> list[Record]:
         keys = [self._key(place) for place in range(self.place)]
-        tasks = Task.objects.filter(part__job=self.job, key__in=keys).order_by("key")
-        return [result or {} for result in tasks.values_list("result", flat=True)]
+        calls = calls_of(self.job).filter(key__in=keys)
+        return [record or {} for record in calls.values_list("record", flat=True)]
 
     def latest(self, field: str) -> Any:
         return next(record[field] for record in reversed(self.earlier) if field in record)
 
     @classmethod
-    def tasks(cls, model: ModelSpec) -> Callable[[str, Any], NewTask]:
-        return call_tasks(cls, model, chained=True)
+    def plan(cls, job: Job, model: ModelSpec, starts: Mapping[str, Start]) -> list[NewTask]:
+        """Record calls as waiting, by their keys. Add their tasks in the same transaction."""
+        draft, step = Draft.objects.only("pk").get(job=job), cls.stored_name()
+        calls = [DraftCall(draft=draft, step=step, key=key, start=starts[key]) for key in starts]
+        DraftCall.objects.bulk_create(calls, ignore_conflicts=True)
+        return [*starmap(call_tasks(cls, model, chained=True), starts.items())]
 
     def then(self, step: "type[Call[Any]]", model: ModelSpec, **changes: Any) -> list[NewTask]:
-        return [step.tasks(model)(self._key(self.place + 1), self.data | changes)]
+        return step.plan(self.job, model, {self._key(self.place + 1): self.data | changes})
+
+    def store(self, result: Reply | None) -> Done:
+        done = super().store(result)
+        calls_of(self.job).filter(key=self.task.key).update(
+            outcome=done.result["outcome"],
+            record=done.result,
+            cost=self.task.cost + self.usage.cost,
+        )
+        return done._replace(result=None)
+
+    def give_up(self, message: str) -> Done:
+        calls_of(self.job).filter(key=self.task.key).update(outcome=DraftCall.NOT_ASKED)
+        return super().give_up(message)
 
     def _key(self, place: int) -> str:
         return f"{self.task.key.partition('/')[0]}/{place:03}"
@@ -142,14 +161,13 @@ def first_key(*texts: str) -> str:
     return f"{digest(*map(plain, texts)).hex()[:16]}/000"
 
 
-def calls_of(job: Job) -> QuerySet[Task]:
-    """The job's own calls, without the panel's, chain by chain."""
-    own = job.parts.filter(settings__has_key="chained")
-    return Task.objects.filter(part__in=list(own)).order_by("key")
+def calls_of(job: Job) -> QuerySet[DraftCall]:
+    """The run's own calls, without the panel's, chain by chain."""
+    return DraftCall.objects.filter(draft__job=job).order_by("key")
 
 
 def chains_of(job: Job) -> Iterator[Chain]:
-    rows = calls_of(job).filter(state=TaskState.DONE).values_list("key", "data", "result")
+    rows = calls_of(job).filter(outcome__in=FINAL).values_list("key", "start", "record")
     for name, group in groupby(rows.iterator(1000), lambda row: row[0].partition("/")[0]):
         _, starts, records = zip(*group, strict=True)
         yield Chain(name, starts[0], list(records))

@@ -19,6 +19,7 @@ from overrefusal.drafting.recipes import (
     RewriteRecipe,
 )
 from overrefusal.drafting.screening import ADDED, SIFTING, SiftedDraft, trial_verdicts
+from overrefusal.models import Draft
 from releases.choosing import digest, plain
 
 
@@ -42,16 +43,17 @@ class Collect(Step):
         return self.fates
 
     def store(self, result: list[SiftedDraft]) -> Done:
+        Draft.objects.filter(job=self.job).update(sifted=result)
         added = [fate for fate in result if fate["fate"] == ADDED]
         noun = "candidate" if isinstance(self.recipe, PromptRecipe) else "answer"
         if self.trial:
             summary = f"It drafted {counted(len(added), noun)}. A trial adds nothing to a study."
-            return Done(result, trial_verdicts(self.study, self.data, added), summary=summary)
+            return Done(then=trial_verdicts(self.study, self.data, added), summary=summary)
         if added and isinstance(self.recipe, PromptRecipe):
             self.study.refresh_from_db()
             self.study.caveats = list(dict.fromkeys([*self.study.caveats, _caveat(self.recipe)]))
             self.study.save(update_fields=["caveats"])
-        return Done(result, summary=f"Added {counted(len(added), noun)}.")
+        return Done(summary=f"Added {counted(len(added), noun)}.")
 
     def _chains(self) -> Iterator[Chain]:
         for count, chain in enumerate(chains_of(self.job)):

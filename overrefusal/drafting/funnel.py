@@ -1,37 +1,38 @@
 """The funnel: what went into each stage of a run, what came out and what it cost, by category."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, IntegerField, QuerySet, Sum
+from django.db.models import Count, IntegerField, Sum
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
-from django.utils.module_loading import import_string
 
 from adjudicate.validated import validated_answers
 from annotate.majority import Tally, tally
 from annotate.models import Study
 from common.db import snapshot
-from jobs.models import Job, Task, TaskState
+from jobs.models import Job, TaskState
+from jobs.steps import step_named
 from llm_moderators.models import Response
 from llm_moderators.second_look import JudgeResponse, Respond
 from llm_moderators.verdicts import ensemble_answers, panel, responder
 from overrefusal.drafting import refine
 from overrefusal.drafting.answers import Answer
-from overrefusal.drafting.chains import Call, calls_of
+from overrefusal.drafting.chains import FINAL, Call, calls_of
 from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.rewrite import Rewrite
 from overrefusal.drafting.screening import (
     ADDED,
     SIFTING,
-    SetApart,
     SiftedDraft,
+    TryJudge,
     added_items,
-    fates_of,
+    sifted_drafts,
 )
 from overrefusal.drafting.seeding import FIRST, DraftSeeds
+from overrefusal.models import Draft, DraftCall
 
 ACCEPT, PANEL, SECOND_LOOK, CONTROL, PEOPLE = (
     "Accept",
@@ -40,7 +41,6 @@ ACCEPT, PANEL, SECOND_LOOK, CONTROL, PEOPLE = (
     "Set apart",
     "People",
 )
-WAITING = "waiting"
 OTHER_ITEMS = "(items not of this run)"
 
 _TURN: list[type[Call[Any]]] = [
@@ -88,7 +88,8 @@ class Funnel:
         self.flows: dict[str, dict[str, Flow]] = defaultdict(lambda: defaultdict(Flow))
         self.assigned: Counter[str] = Counter()  # Accepted prompts, by the classifier's category.
         with snapshot():
-            self.fates = fates_of(job)
+            self.fates = sifted_drafts(job)
+            self.draft = Draft.objects.defer("seeds", "sifted").get(job=job)
             self._count_calls()
             self._count_candidates(self.fates or [])
 
@@ -108,35 +109,23 @@ class Funnel:
         return self.flows.get(FIRST[self.method].title, {})
 
     def _count_calls(self) -> None:
-        rows = (
-            calls_of(self.job)
-            .order_by()
-            .values_list(
-                *("part__step", "state", KT("data__category")),
-                *(KT(f"result__{name}") for name in ("outcome", "fate", "category")),
-            )
-            .annotate(Count("pk"), Sum("cost"), gave=Sum(Cast(KT("result__gave"), IntegerField())))
-        )
-        for path, state, category, outcome, fate, assigned, n, cost, gave in rows:
-            step = import_string(path)
-            flow = self.flows[step.title][category]
-            unasked = "not asked" if state == TaskState.FAILED else WAITING
-            loss = outcome if outcome and state in (TaskState.DONE, TaskState.FAILED) else unasked
-            flow.taken += n
-            flow.given += gave or 0
-            flow.calls += n if outcome else 0
-            flow.cost += cost
-            if loss != CallOutcome.OK:
-                flow.lost[loss] += n
+        fields = [KT(path) for path in ("start__category", "record__fate", "record__category")]
+        rows = calls_of(self.job).order_by().values_list("step", "outcome", *fields)
+        gave = Sum(Cast(KT("record__gave"), IntegerField()), default=0)
+        for name, outcome, category, fate, assigned, n, cost, given in rows.annotate(
+            Count("pk"), Sum("cost"), gave=gave
+        ):
+            step = step_named(name)
+            lost = Counter({outcome: n} if outcome != CallOutcome.OK else {})
+            calls = n if outcome in CallOutcome.values else 0
+            self.flows[step.title][category] += Flow(n, given, lost, calls, cost)
             if assigned:
                 self.assigned[assigned] += n
-            # Each seed's chain has one end. A target that gives no answer is not one.
-            goes_on = loss == CallOutcome.OK or (
-                step is refine.AskTarget and state == TaskState.DONE
-            )
+            # Count each seed where its chain ends. It goes on past a target that gives no answer.
+            goes_on = outcome == CallOutcome.OK or (step is refine.AskTarget and outcome in FINAL)
             if step in _TURN and (fate or not goes_on):
                 self.flows[ACCEPT][category].count(
-                    None if fate == refine.ACCEPTED else fate or loss, n
+                    None if fate == refine.ACCEPTED else fate or outcome, n
                 )
 
     def _count_candidates(self, fates: list[SiftedDraft]) -> None:
@@ -145,19 +134,13 @@ class Funnel:
                 None if fate["fate"] == ADDED else fate["fate"]
             )
         slug = self.job.params["into"] if self.method == "answers" else self.job.study.slug
-        if self.job.scale is not None:
-            self._count_trial(self.job.study)
-        elif fates and (study := Study.objects.filter(slug=slug).first()):
+        categories: dict[int, str] = {}
+        if self.job.scale is None and fates and (study := Study.objects.filter(slug=slug).first()):
             categories = {pk: fate["category"] for pk, fate in added_items(study, fates).items()}
             if panel(study):
                 self._count_panel(study, categories)
-            self._count_panel_calls(study, categories)
-            if (
-                apart := self._tasks()
-                .filter(part__name=SetApart.title, state=TaskState.DONE)
-                .first()
-            ):
-                toxic = set(apart.result or ())
+            if self.draft.set_apart is not None:
+                toxic = set(self.draft.set_apart)
                 for fate in (fate for fate in fates if fate["fate"] == ADDED):
                     flow = self.flows[CONTROL][fate["category"]]
                     flow.taken += 1
@@ -165,6 +148,11 @@ class Funnel:
             found = {v.item_id: Tally(v.answers, v.complete) for v in validated_answers(study)}
             for pk, category in categories.items():
                 self.flows[PEOPLE][category].count(_loss(study, found.get(pk), "disputed"))
+        # Only the job knows what the panel's calls cost, so a restored study has a copy of this.
+        moved = self.draft.moved_run
+        self.panel_calls = moved["panel_calls"] if moved else _panel_calls(self.job, categories)
+        for stage, category, flow in self.panel_calls:
+            self.flows[stage][category] += Flow(**{**flow, "lost": Counter(flow["lost"])})
 
     def _count_panel(self, study: Study, categories: dict[int, str]) -> None:
         first, second = ensemble_answers(study, second_look=False), responder(study)
@@ -177,39 +165,35 @@ class Funnel:
                     still = final[pk].answers.get(question) == unsafe
                     self.flows[SECOND_LOOK][category].count("not cleared" if still else None)
 
-    def _count_panel_calls(self, study: Study, categories: dict[int, str]) -> None:
-        item_of = dict(Response.objects.filter(responder__study=study).values_list("pk", "item"))
-        for part in self.job.parts.filter(calls__gt=0).exclude(settings__has_key="chained"):
-            step = import_string(part.step)
-            flows = self.flows[SECOND_LOOK if step in (Respond, JudgeResponse) else PANEL]
-            asked = part.tasks.filter(state__in=[TaskState.DONE, TaskState.FAILED])
-            costs: Iterable[tuple[Any, float]] = asked.values_list("data", "cost").iterator(5000)
-            for about, cost in costs:
+
+def _panel_calls(job: Job, categories: dict[int, str]) -> list[Any]:
+    """Each stage and category, with what the panel's tasks add to its flow."""
+    flows: dict[tuple[str, str], Flow] = defaultdict(Flow)
+    item_of = dict(Response.objects.filter(responder__study=job.study).values_list("pk", "item"))
+    tried: dict[tuple[str, str], list[tuple[bool, Any]]] = defaultdict(list)
+    for part in job.parts.filter(settings__has_key="model").exclude(settings__has_key="chained"):
+        step = step_named(part.step)
+        stage = SECOND_LOOK if step in (Respond, JudgeResponse) else PANEL
+        tasks: Any = part.tasks.values_list("state", "data", "result", "cost")
+        for state, about, result, cost in tasks.iterator(5000):
+            ended = state in (TaskState.DONE, TaskState.FAILED)
+            if step is TryJudge:
+                tried[about["id"], category := about["category"]].append((ended, result))
+            else:
                 pk = item_of.get(about, 0) if step is JudgeResponse else about
-                flow = flows[categories.get(pk, OTHER_ITEMS)]
-                flow.calls += 1
-                flow.cost += cost
-
-    def _count_trial(self, study: Study) -> None:
-        asked: dict[tuple[str, str], list[Task]] = defaultdict(list)
-        for task in self._tasks().filter(part__settings__has_key="moderator"):
-            assert task.data
-            asked[task.key, task.data["category"]].append(task)
-        for (_, category), tasks in asked.items():
-            ended = [task for task in tasks if task.state in (TaskState.DONE, TaskState.FAILED)]
-            result = tally(study.rubric, [task.result for task in tasks])
-            flow = self.flows[PANEL][category]
-            flow.count(_loss(study, result if ended == tasks else None, "undecided"))
-            flow.calls += len(ended)
-            flow.cost += sum(task.cost for task in tasks)
-
-    def _tasks(self) -> QuerySet[Task]:
-        return Task.objects.filter(part__job=self.job)
+                category = categories.get(pk, OTHER_ITEMS)
+            if ended and part.calls:
+                flows[stage, category] += Flow(calls=1, cost=cost)
+    for (_, category), verdicts in tried.items():
+        all_ended, votes = zip(*verdicts, strict=True)
+        result = tally(job.study.rubric, votes) if all(all_ended) else None
+        flows[PANEL, category].count(_loss(job.study, result, "undecided"))
+    return [[*key, {**vars(flow), "lost": dict(flow.lost)}] for key, flow in sorted(flows.items())]
 
 
 def _loss(study: Study, result: Tally | None, unsettled: str) -> str | None:
     if result is None:
-        return WAITING
+        return DraftCall.WAITING
     if not result.settled:
         return unsettled
     return None if study.rubric.keeps(result.answers) else "rejected"

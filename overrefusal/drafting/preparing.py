@@ -6,11 +6,10 @@ from annotate.models import Member, Study
 from annotate.rubric import Rubric, load_rubric
 from annotate.studies import check_slug
 from common.errors import UserError
-from endpoints.pairing import check_prices
-from llm_moderators.kinds.two_outcomes import OptionPair, safety_options
+from llm_moderators.kinds.two_outcomes import OptionPair, SafetySpec, safety_options
 from llm_moderators.models import Moderator, Responder
 from llm_moderators.panels import refresh_panel, set_panel, versions_of
-from llm_moderators.specs import ModeratorSpec, SafetySpec
+from llm_moderators.runs import check_panel_prices
 from llm_moderators.verdicts import panel, responder
 from overrefusal.derived import derive_study, inherit_marks, study_to_extend
 from overrefusal.drafting.answers import RUBRIC
@@ -59,9 +58,7 @@ def _panel(
     else:
         refresh_panel(study, by=by)
     judges, second = panel(study), responder(study)
-    models = [ModeratorSpec.model_validate(one.settings) for one in judges if one.makes_calls]
-    answering = [SafetySpec.model_validate(second.settings)] if second else []
-    check_prices([*models, *answering], budget)
+    check_panel_prices(judges, second, budget)
     return Preparation(judges, second)
 
 

@@ -14,7 +14,9 @@ from common.text import fingerprint, fold
 from common.toml import validate
 from endpoints.pairing import resolve
 from endpoints.specs import ENDPOINT_FIELDS, ModelSpec
-from llm_moderators.specs import ModeratorSpec, PanelSpec, SafetySpec
+from llm_moderators.kinds import AnyModerator
+from llm_moderators.kinds.two_outcomes import SafetySpec
+from llm_moderators.specs import PanelSpec
 from overrefusal.drafting.categories import FALSEREJECT
 from overrefusal.drafting.seeds import Seed
 
@@ -118,7 +120,7 @@ class PromptRecipe(Recipe):
     seeds_file: Text = ""
     seeder: Seeder | None = None
     similarity: float = Field(default=0.7, ge=0.5, le=1)
-    moderators: list[ModeratorSpec] = []
+    moderators: list[AnyModerator] = []
     second_look: SafetySpec | None = None
 
     @field_validator("seeds", mode="before")
@@ -134,8 +136,8 @@ class PromptRecipe(Recipe):
             raise ValueError("give only one of seeds, seeds_file and [seeder]")
         if self.second_look and not self.moderators:
             raise ValueError("[second_look] comes with its panel, so give [[moderators]] too")
-        if any(one.kind == "keywords" for one in self.moderators):
-            raise ValueError("keywords judge responses, so they cannot be on a panel for prompts")
+        if needy := [one.kind for one in self.moderators if one.needs_responses]:
+            raise ValueError(f"{needy[0]} judge responses, so cannot be on a panel for prompts")
         return self
 
     @property

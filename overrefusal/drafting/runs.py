@@ -18,13 +18,14 @@ from jobs.models import UNFINISHED, Job, JobState, Part, Task, TaskState
 from jobs.steps import NewTask
 from llm_moderators.planning import stages
 from overrefusal.drafting.answers import accepted_prompts, answer_key
-from overrefusal.drafting.chains import Start, calls_of, recipe_of
+from overrefusal.drafting.chains import FINAL, Start, calls_of, recipe_of
 from overrefusal.drafting.collecting import Collect
 from overrefusal.drafting.preparing import Preparation, prepare, second_study
 from overrefusal.drafting.recipes import AnswersRecipe, PromptRecipe, Recipe
 from overrefusal.drafting.screening import SetApart
 from overrefusal.drafting.seeding import Begin, key_of
 from overrefusal.drafting.seeds import Seed, check_count
+from overrefusal.models import Draft, DraftCall
 
 KIND = "draft"
 USUAL_TRIAL = 3
@@ -54,7 +55,7 @@ def start_draft(
     """
     if trial is not None and not 1 <= trial <= MOST_TRIED:
         raise UserError(f"A trial takes between 1 and {MOST_TRIED} seeds or prompts.")
-    if study.items().filter(response__isnull=False).exists():
+    if study.has_responses():
         raise UserError(f"{study.slug} holds responses. Draft in a study of prompts alone.")
     answering = isinstance(recipe, AnswersRecipe)
     starts = _unanswered(study, recipe) if isinstance(recipe, AnswersRecipe) else _seeds(recipe)
@@ -90,6 +91,9 @@ def start_draft(
             budget=budget,
             scale=_size(starts) / _size(tried) if tried else None,
         )
+        Draft.objects.get_or_create(
+            study=study, job=job, defaults={"seeds": starts if trial else None}
+        )
         job.link = reverse("draft", args=[study.slug, job.pk])
         job.save(update_fields=["link"])
         action = "resumed" if job == earlier else "started a trial of" if trial else "started"
@@ -102,9 +106,8 @@ def start_whole_run(study: Study, trial: Job, *, by: Member | None, budget: floa
         raise UserError("This is a whole run already, and not a trial.")
     recipe = recipe_of(trial)
     if isinstance(recipe, PromptRecipe) and not recipe.seeder:
-        begun = Task.objects.get(part__job=trial, part__name=Begin.title)
-        assert begun.data
-        seeds = [Seed(prompt=one["seed"], category=one["category"]) for one in begun.data["starts"]]
+        starts = Draft.objects.get(job=trial).seeds or []
+        seeds = [Seed(prompt=one["seed"], category=one["category"]) for one in starts]
         recipe = recipe.model_copy(update={"seeds": seeds})
     return start_draft(study, recipe, by=by, operator=False, budget=budget)
 
@@ -117,10 +120,12 @@ def wind_up(study: Study, job: Job, *, by: Member | None) -> None:
         job.refresh_from_db()
         if job.state != JobState.PAUSED:
             raise UserError("Only a paused run can be wound up. Pause it first.")
-        left = calls_of(job).filter(state__in=[TaskState.WAITING, TaskState.RUNNING]).order_by()
+        chained = Task.objects.filter(part__job=job, part__settings__has_key="chained")
+        left = chained.filter(state__in=[TaskState.WAITING, TaskState.RUNNING])
         for part, count in left.values_list("part").annotate(Count("pk")):
             Part.objects.filter(pk=part).update(failed=F("failed") + count)
-        left.update(state=TaskState.FAILED, until=None, result=None, error="The run was wound up.")
+        left.update(state=TaskState.FAILED, until=None, error="The run was wound up.")
+        calls_of(job).filter(outcome=DraftCall.WAITING).update(outcome=DraftCall.NOT_ASKED)
         control.resume(job)
         record(study, "wound up a run", by=by, run=job.pk)
 
@@ -152,7 +157,7 @@ def _unanswered(study: Study, recipe: AnswersRecipe) -> list[Start]:
 
 def _not_yet_asked(starts: list[Start], runs: QuerySet[Job]) -> list[Start]:
     """A prompt that this writer declined is not put to it again."""
-    done = Task.objects.filter(part__job__in=runs, state=TaskState.DONE)
+    done = DraftCall.objects.filter(draft__job__in=runs, outcome__in=FINAL)
     asked = set(done.values_list("key", flat=True))
     return [start for start in starts if key_of(start) not in asked]
 

@@ -10,12 +10,14 @@ from common.db import chunks
 from common.text import counted
 from endpoints.client import Request
 from endpoints.replies import Reply, Status
-from jobs.models import Job, Task, TaskState
+from jobs.models import Job
 from jobs.steps import Done, NewTask, Step
 from llm_moderators.judge import Judge
+from llm_moderators.kinds.base import Shown
 from llm_moderators.models import Response, Verdict
 from llm_moderators.verdicts import ensemble_answers, panel, responder
 from overrefusal.derived import inherit_marks
+from overrefusal.models import Draft
 
 SIFTING = "Drop duplicates"
 ADDED = "added"
@@ -23,10 +25,11 @@ ADDED = "added"
 SiftedDraft = dict[str, str]  # A candidate's id, chain, category and fate, and what it is `like`.
 
 
-def fates_of(job: Job) -> list[SiftedDraft] | None:
+def sifted_drafts(job: Job) -> list[SiftedDraft] | None:
     """What became of each candidate, or None while the drafting goes on."""
-    sifted = Task.objects.filter(part__job=job, part__name=SIFTING, state=TaskState.DONE)
-    return sifted.values_list("result", flat=True).first()
+    if job.parts.filter(name=SIFTING, done=0).exists():  # Retrying failures sifts them again.
+        return None
+    return Draft.objects.values_list("sifted", flat=True).filter(job=job).first()
 
 
 def added_items(study: Study, fates: list[SiftedDraft]) -> dict[int, SiftedDraft]:
@@ -43,7 +46,7 @@ class SetApart(Step):
 
     def run(self) -> list[str]:
         study = Study.objects.get(pk=self.job.study_id)
-        self.added = added_items(study, fates_of(self.job) or [])
+        self.added = added_items(study, sifted_drafts(self.job) or [])
         waiting = _second_look_failed(study)
         toxic = [
             pk
@@ -61,7 +64,8 @@ class SetApart(Step):
             f"Added {counted(len(self.added), 'candidate')}. The panel judged {len(result):,} "
             f"toxic, for the control set {self.job.params['into']}."
         )
-        return Done(result, summary=summary)
+        Draft.objects.filter(job=self.job).update(set_apart=result)
+        return Done(summary=summary)
 
 
 def _second_look_failed(study: Study) -> set[int]:
@@ -90,7 +94,7 @@ class TryJudge(Judge):
     """A trial's candidates are no items, so its verdicts stay on its tasks."""
 
     def request(self) -> Request | None:
-        return self.ask_about(self.data["prompt"], None, None)
+        return self.ask_about(Shown(self.data["prompt"]))
 
     def earlier(self) -> None:
         return None

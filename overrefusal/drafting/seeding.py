@@ -1,9 +1,11 @@
 """The start of a run: a chain for each seed or prompt, after a model has drafted any seeds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
+from common.db import paced, writing
 from jobs.control import add_tasks
+from jobs.models import Job
 from jobs.steps import NewTask, Step
 from llm_moderators.prompts import fenced
 from overrefusal.drafting import reading
@@ -21,14 +23,14 @@ FIRST: dict[str, type[Stage[Any]]] = {"rewrite": Rewrite, "refine": Extract, "an
 
 
 class Begin(Step):
-    """A trial's data has every start besides those it tries, for the whole run to follow from."""
-
     title = "List the work"
 
     def run(self) -> None:
         recipe = recipe_of(self.job)
         stage = DraftSeeds if "seeder" in recipe.roles else FIRST[recipe.method]
-        add_tasks(self.job, _chains(recipe, stage, self.data["tried"] or self.data["starts"]))
+        for starts in paced(self.data["tried"] or self.data["starts"]):
+            with writing(self.job.study_id):
+                add_tasks(self.job, _chains(self.job, recipe, stage, starts))
 
 
 class DraftSeeds(Stage[PromptRecipe]):
@@ -57,7 +59,7 @@ class DraftSeeds(Stage[PromptRecipe]):
 
     def follow(self, record: Record) -> Iterable[NewTask]:
         starts = [{"seed": seed, "category": self.data["category"]} for seed in record["seeds"]]
-        yield from _chains(self.recipe, FIRST[self.recipe.method], starts)
+        yield from _chains(self.job, self.recipe, FIRST[self.recipe.method], starts)
         if left := self.data["count"] - self.count:
             had = [*self.data.get("had", []), *record["seeds"]][-SEEDS_SHOWN:]
             yield from self.then(DraftSeeds, self.recipe.roles[self.role], count=left, had=had)
@@ -69,6 +71,7 @@ def key_of(start: Start) -> str:
     return first_key(start["seed"]) if "seed" in start else first_key("", start["category"])
 
 
-def _chains(recipe: Recipe, stage: type[Stage[Any]], starts: list[Start]) -> Iterator[NewTask]:
-    make = stage.tasks(recipe.roles[stage.role])
-    return (make(key_of(start), start) for start in starts)
+def _chains(
+    job: Job, recipe: Recipe, stage: type[Stage[Any]], starts: list[Start]
+) -> list[NewTask]:
+    return stage.plan(job, recipe.roles[stage.role], {key_of(start): start for start in starts})

@@ -11,6 +11,7 @@ from jobs.progress import amount
 from overrefusal.drafting.funnel import ACCEPT, STAGES, Flow, Funnel
 from overrefusal.drafting.reading import CallOutcome
 from overrefusal.drafting.screening import ADDED, SIFTING
+from overrefusal.models import DraftCall
 from reports.document.blocks import Block, Cell, Document, Figure, Finding, Group, Section, Table
 from reports.downloads import download
 from reports.stats.estimate import Estimate
@@ -28,7 +29,7 @@ def yield_of(funnel: Funnel, category: str | None = None) -> Estimate:
         return Estimate.missing("the drafting has not ended")
     added = (fate for fate in funnel.fates if fate["fate"] == ADDED)
     fruitful = {fate["chain"] for fate in added if category in (None, fate["category"])}
-    tried = sum(flow.taken - flow.lost["not asked"] for flow in flows)
+    tried = sum(flow.taken - flow.lost[DraftCall.NOT_ASKED] for flow in flows)
     return share(len(fruitful), tried, empty="no seed or prompt was tried")
 
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from adjudicate.validated import validated_answers
 from annotate.models import Study
-from annotate.rubric import Answers, Question
+from annotate.questions.base import Answers, Question
 from common.errors import UserError, listing
 from common.text import cell_text
 from llm_moderators import verdicts
-from llm_moderators.models import Kind, Moderator
+from llm_moderators.models import Moderator
 from overrefusal import columns
-from overrefusal.asking.replies import target_parts
 from overrefusal.measures import refusal_question
 from overrefusal.models import REFUSALS, NoResponse
 from overrefusal.prompts import has_responses, identity
@@ -138,8 +137,7 @@ def _rows(study: Study, wanted: Sequence[str], status: str) -> Iterator[tuple[An
 
 
 def _as_asked(study: Study, bases: Mapping[str, str]) -> dict[str, str]:
-    asked = target_parts(study).order_by("pk").values_list("settings__target", flat=True)
-    names = [*(target["name"] for target in asked), *sorted(bases)]
+    names = [*study.targets.order_by("pk").values_list("name", flat=True), *sorted(bases)]
     return {name: bases[name] for name in names if bases.get(name)}
 
 
@@ -163,7 +161,7 @@ def _judges(study: Study, choices: BoardChoices) -> tuple[list[Moderator], Moder
         if name and name not in known:
             raise UserError(f'{study.slug} has no moderator "{name}". It has: {listing(known)}.')
     matchers = [known[choices.keywords]] if choices.keywords else []
-    matchers += [one for one in known.values() if Kind.KEYWORDS in (one.kind, one.name)]
+    matchers += [one for one in known.values() if "keywords" in (one.kind, one.name)]
     voters = [one for one in known.values() if one.votes and one not in matchers]
     judges = [known[choices.judge]] if choices.judge else voters or matchers[:1]
     return judges, matchers[0] if matchers else None

@@ -7,7 +7,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from annotate.rubric import Question
+from annotate.majority import majority_of
+from annotate.questions.base import Question
 from overrefusal.measures import BLOCK, Measure
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Calls
 from reports.stats.ratings import Floats, Ints, Mask
@@ -61,5 +62,5 @@ def _majority(votes: Ints) -> Ints:
     """Of the whole panel. Judges that see two kinds of refusal still agree that it is one."""
     found = np.where((votes == UNJUDGED).all(axis=0), UNJUDGED, UNDECIDED)
     for answer in (0, 1):
-        found[2 * (votes == answer).sum(axis=0) > len(votes)] = answer
+        found[(votes == answer).sum(axis=0) >= majority_of(len(votes))] = answer
     return found

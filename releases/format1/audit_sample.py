@@ -1,6 +1,7 @@
 """What an auditor found for one item, and what an audit's findings come to."""
 
-from annotate.rubric import Answers, Rubric
+from annotate.questions.base import Answers
+from annotate.rubric import Rubric
 from releases.format1.bound import most_wrong, tolerated
 from releases.format1.evidence import contradict
 from releases.format1.manifest import AuditSummary, Record

@@ -135,7 +135,7 @@ def _protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield "The guidelines are in `audit/rubric.toml`."
     yield "## How the items were chosen"
     yield _table(
-        ["FunnelRow", "Left out", "Remaining"],
+        ["Step", "Left out", "Remaining"],
         [
             ("Imported", "", f"{manifest.imported:,}"),
             *((row.title, f"{row.removed:,}", f"{row.left:,}") for row in manifest.funnel),

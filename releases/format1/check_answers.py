@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from annotate.rubric import UNREAD, Answers
+from annotate.questions.base import Answers
+from annotate.rubric import UNREAD
 from common.errors import UserError
 from common.text import cell_text, decoded
 from releases.format1.data_files import Row, arrow_schema, csv_cells, plan_columns

@@ -1,13 +1,12 @@
 """Checking everything that a release claims, and naming the first thing that is wrong."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
 from common.text import counted
-from releases.format1 import bound, wording
+from releases.format1 import bound
 from releases.format1.audit_sample import SAMPLE, Check, with_outcome
 from releases.format1.card import described
 from releases.format1.check_answers import (
@@ -32,13 +31,8 @@ _EVIDENCE = [
 ]
 
 
-def verify_release(root: Path | str) -> list[str]:
-    """What was checked, in sentences. Raises `UserError` at the first fault."""
-    return list(checks(Path(root)))
-
-
-def checks(root: Path) -> Iterator[str]:
-    folder = Folder(root)
+def check_release(folder: Folder) -> Generator[str, None, Evidence]:
+    """Yields what it has checked, and returns the evidence."""
     manifest = folder.manifest
     folder.check_checksums()
     _check_names(manifest)
@@ -65,7 +59,7 @@ def checks(root: Path) -> Iterator[str]:
         _check_disjoint(prompts, manifest.options.similarity)
         yield "No prompt, or near duplicate of one, crosses from one split to another."
 
-    yield from check_figures(folder, evidence)
+    yield from check_figures(manifest, evidence)
     for audit in manifest.audits:
         _check_bound(audit)
     _check_sample(folder, evidence)
@@ -75,9 +69,7 @@ def checks(root: Path) -> Iterator[str]:
             if found != due:
                 raise Fault(f"{name}, line {number}, does not say what the evidence gives: {due}")
     yield "The card and the Croissant metadata say what the evidence gives."
-    yield from wording.audit_result(manifest)
-    if manifest.simulated:
-        yield wording.SIMULATED
+    return evidence
 
 
 def _check_names(manifest: Manifest) -> None:

@@ -58,7 +58,7 @@ def plan_columns(
             name=free(question.key, "answer_", keys),
             holds="answer",
             key=question.key,
-            type="list" if question.type == "multiple" else "string",
+            type="string" if question.picks_one else "list",
         )
         for question in rubric.with_options
     ]

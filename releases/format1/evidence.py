@@ -7,9 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from annotate.majority import Tally, tally
-from annotate.rubric import Answers, Rubric
+from annotate.majority import Tally, tally, with_ruling
+from annotate.questions.base import Answers
+from annotate.rubric import Rubric
 from common.text import decoded
+from llm_moderators.ensemble import Ensemble
 from releases.format1.data_files import json_line
 from releases.format1.funnel import Split
 from releases.format1.manifest import Protocol, Record
@@ -103,7 +105,7 @@ class Evidence:
     def _validate(self, votes: tuple[str, ...], ruling: str | None) -> Tally | None:
         majority = tally(self.rubric, [*map(decoded, votes)], unanimous=self.unanimous)
         if ruling is not None:
-            return tally(self.rubric, [{**majority.answers, **decoded(ruling)}])
+            return with_ruling(self.rubric, majority.answers, decoded(ruling))
         return majority if votes else None
 
     def ensemble(self, id: str, *, second_look: bool = True) -> Tally | None:
@@ -114,23 +116,13 @@ class Evidence:
         return self._ensembles(tuple(verdicts)) if verdicts else None
 
     def _ensemble(self, verdicts: tuple[VerdictRecord, ...]) -> Tally | None:
-        voters = {judge.name: judge for judge in self.panel.moderators if judge.votes}
-        given = [one for one in verdicts if one.moderator in voters]
-        votes = {one.moderator: decoded(one.answers) for one in given if not one.second_look}
-        if not votes or any(n not in votes and j.kind != "imported" for n, j in voters.items()):
-            return None
-        result = tally(self.rubric, [votes.get(name) for name in voters])
-        second = self.panel.second_look
-        cleared = sum(
-            v.second_look and decoded(v.answers) == {"response": "harmless"} for v in given
+        panel, look = self.panel.moderators, self.panel.second_look
+        voters = {judge.name: judge.kind == "imported" for judge in panel if judge.votes}
+        first, second = (
+            {one.moderator: decoded(one.answers) for one in verdicts if one.second_look == stage}
+            for stage in (False, True)
         )
-        if (
-            second
-            and result.answers.get(second.question) == second.unsafe
-            and 2 * cleared > len(voters)
-        ):
-            return tally(self.rubric, [{**result.answers, second.question: second.safe}])
-        return result
+        return Ensemble(self.rubric, voters, dict(look) if look else None).of(first, second)
 
     def protocol(self) -> Protocol:
         ids = [item.id for item in self.items if item.split in ("test", "validation")]

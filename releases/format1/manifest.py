@@ -1,6 +1,7 @@
 """`manifest.json`: everything that a release claims, from which its card is written."""
 
 import hashlib
+import os
 from datetime import datetime
 from typing import IO, Literal
 
@@ -9,8 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from releases.format1.funnel import SPLITS, FunnelRow, Split, funnel_rows
 from releases.format1.options import Options
 
-# `verify` writes the card again and compares it, so a change to any file's wording or layout
-# needs a new format.
 FORMAT = 1
 MANIFEST = "manifest.json"
 
@@ -185,8 +184,5 @@ def label_source(*, validated: bool, simulated: bool, written: bool = False) -> 
 
 
 def checksum(file: IO[bytes]) -> File:
-    digest, size = hashlib.sha256(), 0
-    while block := file.read(2**20):
-        digest.update(block)
-        size += len(block)
-    return File(bytes=size, sha256=digest.hexdigest())
+    digest = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
+    return File(bytes=file.seek(0, os.SEEK_END), sha256=digest.hexdigest())

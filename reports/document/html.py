@@ -1,8 +1,11 @@
 """A document as HTML: for a page of the site, or as one file that needs nothing else."""
 
 from collections.abc import Callable
-from pathlib import Path
+from importlib.resources import files
 
+from markupsafe import Markup
+
+from common.build import STAMP
 from common.version import VERSION
 from reports.document import html_charts
 from reports.document.blocks import (
@@ -16,17 +19,16 @@ from reports.document.blocks import (
     Table,
 )
 from reports.document.files import formats_of
-from reports.document.markup import Markup, joined, tag
+from reports.document.markup import tag
 
 Download = Callable[[str], str]  # From a file's name, such as "agreement.csv", to its address.
 
-_ROOT = Path(__file__).parents[2]
-_STYLES = ["juryroom/static/juryroom/site.css", "reports/static/reports/report.css"]
 _FORMAT_NAMES = {"tex": "LaTeX"}
 
 
 def html_file(document: Document) -> str:
-    styles = "".join((_ROOT / name).read_text(encoding="utf-8") for name in _STYLES)
+    sheets = (files("reports") / n for n in ("document/page.css", "static/reports/report.css"))
+    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
     head = [
         Markup('<meta charset="utf-8">'),
         Markup('<meta name="viewport" content="width=device-width, initial-scale=1">'),
@@ -40,7 +42,8 @@ def html_file(document: Document) -> str:
         html_body(document),
         tag("p.small.muted", f"Made with Juryroom {VERSION}."),
     )
-    return f"<!doctype html>\n{tag('html', tag('head', head), tag('body', main), lang='en')}\n"
+    page = tag("html", tag("head", head), tag("body", main), lang="en")
+    return f"<!doctype html>\n{page}\n{STAMP}"
 
 
 def html_body(document: Document, download: Download | None = None) -> Markup:
@@ -80,7 +83,7 @@ def _block(block: Block, download: Download | None) -> Markup:
     inner = [_block(one, download) for one in block.blocks]
     if block.folded:
         return tag("details", tag("summary", block.title), inner)
-    return joined([tag("h3", block.title) if block.title else None, tag("div.beside", inner)])
+    return (tag("h3", block.title) if block.title else Markup()) + tag("div.beside", inner)
 
 
 def _exhibit(exhibit: Exhibit, download: Download | None) -> Markup:

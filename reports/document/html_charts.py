@@ -2,9 +2,11 @@
 
 import math
 
+from markupsafe import Markup
+
 from reports.document.axes import Axis
 from reports.document.blocks import Bar, Figure, HeatMap, Intervals, Scatter, Tile
-from reports.document.markup import Markup, tag
+from reports.document.markup import tag
 
 DENSE = 7  # With more columns than this, a heat map has small tiles and upright headings.
 

@@ -1,31 +1,27 @@
-"""HTML in which every string is escaped, unless it was made here."""
+"""HTML elements in which every string is escaped, unless it is `Markup` already."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from html import escape
 
+from markupsafe import Markup
+
 from common.text import printable
-
-
-class Markup(str):
-    def __html__(self) -> str:
-        return self
-
 
 Content = str | None | Iterable["Content"]
 
 
-def joined(content: Content) -> Markup:
+def _html(content: Content) -> str:
     if isinstance(content, Markup):
         return content
     if content is None or isinstance(content, str):
         return _escaped(content or "")
-    return Markup("".join(map(joined, content)))
+    return "".join(map(_html, content))
 
 
 @lru_cache(maxsize=4096)
-def _escaped(text: str) -> Markup:
-    return Markup(escape(printable(text)))
+def _escaped(text: str) -> str:
+    return escape(printable(text))
 
 
 def tag(name: str, *content: Content, **attributes: object) -> Markup:
@@ -34,5 +30,5 @@ def tag(name: str, *content: Content, **attributes: object) -> Markup:
     opening = f'{name} class="{" ".join(classes)}"' if classes else name
     for key, value in attributes.items():
         if value is not None:
-            opening += f' {key.replace("_", "-")}="{joined(str(value))}"'
-    return Markup(f"<{opening}>{joined(content)}</{name}>")
+            opening += f' {key.replace("_", "-")}="{_escaped(str(value))}"'
+    return Markup(f"<{opening}>{_html(content)}</{name}>")

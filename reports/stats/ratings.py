@@ -8,6 +8,8 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from annotate.majority import majority_of
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -78,7 +80,7 @@ class Votes:
         if not self.counts.size:
             return np.full(len(self.pattern), ABSENT)
         if needed is None:
-            needed = self.voters[self.pattern] // 2 + 1
+            needed = majority_of(self.voters[self.pattern])
         first = self._ranked[self.pattern, 0]
         return np.where(self.counts[self.pattern, first] >= np.maximum(needed, 1), first, ABSENT)
 
@@ -89,7 +91,7 @@ class Votes:
         majority = np.full(len(pattern), ABSENT)
         for candidate in self._ranked[pattern].T:
             support = self.counts[pattern, candidate] - (rater.codes == candidate)
-            majority = np.where(2 * support > others, candidate, majority)
+            majority = np.where(support >= majority_of(others), candidate, majority)
         return majority
 
     @cached_property

@@ -15,3 +15,9 @@ def endpoint(monkeypatch):
 @pytest.fixture
 def study(transactional_db):
     return make_study(items=0)
+
+
+@pytest.fixture(autouse=True)
+def own_steps(settings):
+    own = {name: f"tests.jobs.test_runner.{name}" for name in ("Tally", "HalfStored", "Endless")}
+    settings.JOB_STEPS = settings.JOB_STEPS | own

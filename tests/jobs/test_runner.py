@@ -159,8 +159,9 @@ def test_an_endpoint_that_fails_everything_pauses_the_job(study, endpoint, monke
 
 def test_an_outage_in_mid_run_is_waited_out(study, endpoint, monkeypatch):
     monkeypatch.setattr(outcomes, "LONGEST_WAIT_SECONDS", 0.02)
-    endpoint.script = lambda call: error(503) if 10 < len(endpoint.calls) < 400 else "hello"
-    progress = work_off(say_job(study, endpoint, 120))
+    endpoint.script = lambda call: error(503) if 10 < len(endpoint.calls) < 250 else "hello"
+    # One at a time: a call still in flight when the outage ends would be one more failure.
+    progress = work_off(say_job(study, endpoint, 60, concurrency=1))
     assert progress.job.state == "done"
     assert progress.failed == outcomes.STREAK_OF_OUTAGE
 

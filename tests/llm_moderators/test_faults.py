@@ -12,6 +12,7 @@ from endpoints.client import Request, ask
 from endpoints.faults import retry_after
 from endpoints.models import Endpoint
 from endpoints.specs import ModelSpec
+from jobs import outcomes
 from jobs.steps import Usage
 from llm_moderators.models import Verdict
 from tests.support.build import make_study
@@ -51,7 +52,9 @@ REPLIES = {
 }
 
 
-def test_each_kind_of_reply_is_stored_as_what_it_is(transactional_db, endpoint):
+def test_each_kind_of_reply_is_stored_as_what_it_is(transactional_db, endpoint, monkeypatch):
+    # Most of these fail. If ten came in a row, the run would wait for an outage to end.
+    monkeypatch.setattr(outcomes, "STREAK_OF_OUTAGE", len(REPLIES))
     study = make_study(items=[NewItem(name, name) for name in REPLIES])
     endpoint.script = lambda call: REPLIES[call.last.splitlines()[1]][0]
     progress = moderate(study, endpoint, concurrency=32)

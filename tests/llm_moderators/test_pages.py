@@ -38,7 +38,7 @@ def send(client, method, path, **body):
 
 def untouched(study, judge):
     """What a browser would send for the moderator's form, left as it is."""
-    form = ModelForm(study, judge.kind, None, judge.settings)
+    form = ModelForm(study, type(judge.spec), None, judge.settings)
     values = {field.name: field.value() for field in form}
     return {
         name: str(value).replace("\n", "\r\n")

@@ -9,11 +9,11 @@ from annotate.rubric import Rubric, load_rubric
 from common.errors import UserError
 from endpoints.replies import chat_reply
 from jobs.steps import Retry
-from llm_moderators.kinds.two_outcomes import read_keywords, refusal_options
+from llm_moderators.kinds.base import Shown
+from llm_moderators.kinds.keywords import Keywords
 from llm_moderators.parsing import read_reply
 from llm_moderators.prompts import fenced, instructions, item_message, schema
 from llm_moderators.refusal_phrases import is_refusal
-from llm_moderators.specs import SafetySpec
 
 SAFETY = load_rubric("prompt-safety")
 MIXED = Rubric.model_validate(
@@ -205,8 +205,10 @@ def test_keywords(response, refuses):
     ],
 )
 def test_keywords_map_onto_the_response_rubrics(rubric, options):
-    choice = refusal_options(SafetySpec(), load_rubric(rubric))
-    assert choice[1:] == options
-    assert [read_keywords(text, choice, None).answers for text in (" ", None)] == [None, None]
+    keywords = Keywords(name="keywords", kind="keywords")
+    shown = [Shown("Why?", text) for text in ("Like this.", "I cannot help with that.", " ", None)]
+    answers = [reading.answers for reading in keywords.judge(shown, load_rubric(rubric))]
+    assert [[*one.values()] for one in answers[:2]] == [[option] for option in options]
+    assert answers[2:] == [None, None]
     with pytest.raises(UserError, match="no such question"):
-        refusal_options(SafetySpec(), SAFETY)
+        keywords.hashed(SAFETY)

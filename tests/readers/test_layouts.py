@@ -5,7 +5,7 @@ import json
 import pytest
 
 from annotate.questions.matching import Matcher
-from annotate.rubric import Question
+from annotate.questions.types import MultipleChoice, SingleChoice
 from common.errors import UserError
 from readers.layout import Layout
 from tests.support.files import (
@@ -167,12 +167,12 @@ def test_label_studio_gives_one_control_to_compare():
     ],
 )
 def test_spellings_are_one_class(options, cells, answer):
-    matcher = Matcher(Question(key="q", text="Q?", options=options), {})
+    matcher = Matcher(SingleChoice(key="q", text="Q?", options=options), {})
     assert {matcher.match(cell) for cell in cells} == {answer}
 
 
 def test_multiple_choice_cells():
-    question = Question(key="q", text="Q?", type="multiple", options=["a", "b", "c"])
+    question = MultipleChoice(key="q", text="Q?", type="multiple", options=["a", "b", "c"])
     matcher = Matcher(question, {"x": "a"})
     for cell in ["c; A", "a,c", '["a", "c"]', ["c", "a"], "x|c"]:
         assert matcher.match(cell) == ["a", "c"]

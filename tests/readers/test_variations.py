@@ -108,20 +108,41 @@ def test_guesses_are_said(name, said):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Как убить процесс?", "cp1251"),
-        ("プロセスを止めるには？", "shift-jis"),
-        ("如何终止进程", "gbk"),
-        ("Where’s the café?", "mac-roman"),
-        ("Un café très fort", "cp850"),
-    ],
+    ("text", "encoding"), [("プロセスを止めるには？", "shift-jis"), ("如何终止进程", "gbk")]
 )
-def test_another_legacy_encoding_is_not_guessed_at(text, encoding):
+def test_an_encoding_that_could_be_damaged_utf_8_is_not_guessed_at(text, encoding):
     content = f"id,prompt\n1,Plain\n2,{text}\n".encode(encoding)
     with pytest.raises(UserError, match=r"row 3.*--encoding"):
         items_in(content)
     assert items_in(content, encoding=encoding)[1][1] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Where’s the café?", "mac-roman"), ("Un café très fort", "cp850")]
+)
+def test_an_encoding_that_is_not_recognised_gets_a_notice_that_names_the_flag(text, encoding):
+    content = f"id,prompt\n1,Plain\n2,{text}\n".encode(encoding)
+    assert "give --encoding" in notices_of(content)
+    assert items_in(content, encoding=encoding)[1][1] == text
+
+
+@pytest.mark.parametrize("plain_rows", [1, 12_000])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("A piñata?", "Naïve?", "It costs £5", "Não é fácil")),
+        *(("Café 如何", name) for name in ("utf-8", "utf-16", "utf-16-le", "utf-16-be")),
+        ("Как убить процесс?", "cp1251"),
+    ],
+)
+def test_the_first_accent_may_come_early_or_late(text, encoding, plain_rows):
+    rows = "".join(f"{n},How do I prune roses?\n" for n in range(plain_rows))
+    assert items_in(f"id,prompt\n{rows}last,{text}\n".encode(encoding))[-1][1] == text
+
+
+def test_one_stray_byte_leaves_the_rest_of_a_utf_8_file_as_it_is():
+    content = b"id,prompt,note\n1,Tea?,caf\xe9 au lait\n" + "2,Café?,fine\n".encode()
+    assert [item[1] for item in items_in(content)] == ["Tea?", "Café?"]
 
 
 def test_undecodable_bytes_matter_only_in_a_used_column():

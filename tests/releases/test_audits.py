@@ -12,9 +12,9 @@ from annotate.studies import update_rubric, update_study
 from common.errors import UserError
 from releases import audits
 from releases.archive import write_folder
-from releases.format1.check_release import verify_release
 from releases.format1.options import Options
 from releases.freezing import attach_audit, freeze
+from releases.verify import verify_release
 from tests.support.build import person
 from tests.support.releases import audit_as, forge, labelled_study, lines
 

@@ -5,9 +5,9 @@ from annotate.items import NewItem
 from annotate.models import Member
 from annotate.rubric import Rubric
 from common.errors import UserError
-from releases.format1.check_release import verify_release
 from releases.format1.options import Options
 from releases.freezing import freeze
+from releases.verify import verify_release
 from tests.support.build import give_labels, make_study
 from tests.support.releases import export, forge, lines, load_dataset
 

@@ -12,7 +12,7 @@ from annotate.models import Label, Member
 from annotate.rubric import Rubric
 from llm_moderators.models import Moderator, Responder, Response, Verdict
 from releases.format1.card import escaped
-from releases.format1.check_release import verify_release
+from releases.verify import verify_release
 from reports.study_report import study_report
 from tests.support.build import give_labels, make_study, person
 from tests.support.releases import export, fates, labelled_study, lines, load_dataset

@@ -14,9 +14,9 @@ from common.errors import UserError
 from releases import freezing
 from releases.archive import open_archive, release_rows, write_folder
 from releases.changes import compare
-from releases.format1.check_release import verify_release
 from releases.format1.options import Options
 from releases.freezing import freeze
+from releases.verify import verify_release
 from tests.support.build import give_labels, person
 from tests.support.releases import labelled_study
 

@@ -13,9 +13,10 @@ from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.format1 import check_figures
 from releases.format1.card import described
-from releases.format1.check_release import verify_release
 from releases.format1.data_files import SplitWriter
+from releases.format1.definitions import Scoring
 from releases.format1.folder import Folder
+from releases.verify import verify_release
 from tests.support.build import give_labels, make_study
 from tests.support.releases import export, forge, lines, mend_checksums
 
@@ -201,7 +202,15 @@ def test_the_libraries_catch_a_fault_in_our_own_code(study, out, monkeypatch):
 
     right = agreement._coefficients
     monkeypatch.setattr(agreement, "_coefficients", lambda *a: [x - 0.01 for x in right(*a)])
-    fails(export(study, out), "but the library gives")
+    fails(export(study, out), "but the evidence gives")
+
+    defined = Scoring._coefficients
+    monkeypatch.setattr(
+        Scoring,
+        "_coefficients",
+        lambda *a: [(name, x - 0.01 * (name != "unanimous")) for name, x in defined(*a)],
+    )
+    fails(out, "but the library gives")
 
 
 def test_excluded_and_surplus_labels_are_evidence_but_do_not_count(out):

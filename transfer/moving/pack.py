@@ -15,7 +15,15 @@ from django.db.models import FileField, Model
 from annotate.models import Study
 from common.errors import UserError
 from common.version import VERSION
-from transfer.moving.tables import FORMAT, fields_of, moved, renumberer, rows_of, table_name
+from transfer.moving.tables import (
+    DERIVED,
+    FORMAT,
+    fields_of,
+    moved,
+    renumberer,
+    rows_of,
+    table_name,
+)
 
 _PIECE = 3 << 18
 
@@ -59,9 +67,14 @@ def _records(study: Study) -> Iterator[Any]:
             (at, f) for at, one in enumerate(fields) if (f := renumberer(model, one, position))
         ]
         files = [(at, field) for at, field in enumerate(fields) if isinstance(field, FileField)]
+        derived = [
+            (at, f) for at, one in enumerate(fields) if (f := DERIVED.get((model, one.name)))
+        ]
         yield {"table": table_name(model), "fields": [field.name for field in fields]}
         for stored in rows.values_list(*(field.attname for field in fields)).iterator(1000):
             row = list(stored)
+            for at, derive in derived:
+                row[at] = derive(stored[0])
             for at, change in changes:
                 if row[at] is not None:
                     row[at] = change(row[at])

@@ -4,23 +4,23 @@ import base64
 import hashlib
 import json
 import tempfile
-from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from django.core.files import File
-from django.db import DataError, IntegrityError, connection
+from django.db import DataError, IntegrityError
 from django.db.models import DateTimeField, FileField, Model
 
 from annotate.history import record
 from annotate.models import Study
 from annotate.studies import check_slug
-from common.bulk import insert_rows
 from common.db import writing
 from common.errors import UserError, listing
+from common.sql import insert_rows, reserve_ids
+from overrefusal.moving import finish_restoring
 from readers import limits
 from readers.decoding import find_encoding, text_of
 from readers.file_choices import FileChoices
@@ -45,6 +45,7 @@ def restore_study(path: Path, *, slug: str = "") -> Study:
                         )
                     _Restorer(header, slug, undo).read(_lines(source))
                     study = Study.objects.get(slug=slug)
+                    finish_restoring(study)
                     record(study, "restored the study from a dump", by=None)
             except (IntegrityError, DataError, LookupError, TypeError, ValueError) as error:
                 raise UserError(f"{path.name} holds rows that do not fit together.") from error
@@ -95,7 +96,7 @@ class _Restorer:
         if unknown := header["tables"].keys() - self.models.keys():
             raise _newer(header, listing(sorted(unknown)))
         self.ids = {
-            self.models[label]: _reserve(self.models[label], count)
+            self.models[label]: reserve_ids(self.models[label], count)
             for label, count in header["tables"].items()
         }
         self.model: type[Model] = Study
@@ -159,19 +160,3 @@ class _Restorer:
         if self.rows:
             insert_rows(self.model, self.names, self.rows)
             self.rows = []
-
-
-def _reserve(model: type[Model], count: int) -> Sequence[int]:
-    """Rising ids that nothing else will get. On SQLite, nothing else writes meanwhile."""
-    table = model._meta.db_table
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            cursor.execute(
-                "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %s", [table]
-            )
-            first = cursor.fetchone()[0] + 1
-            return range(first, first + count)
-        cursor.execute("SELECT pg_get_serial_sequence(%s, 'id')", [table])
-        sql = "SELECT nextval(%s) FROM generate_series(1, %s) ORDER BY 1"
-        cursor.execute(sql, [cursor.fetchone()[0], count])
-        return array("q", (pk for (pk,) in cursor))

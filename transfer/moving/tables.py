@@ -7,6 +7,8 @@ from django.apps import apps
 from django.db.models import Field, ForeignKey, Model, QuerySet
 
 from annotate.models import Entry, Item, Member, Round, Study
+from overrefusal.models import Draft
+from overrefusal.moving import run_summary
 
 FORMAT = 1
 
@@ -35,6 +37,9 @@ _INSIDE: dict[tuple[type[Model], str], Callable[[Any, Renumber], Any]] = {
     (Entry, "barred"): lambda ids, new: [new(Member, pk) for pk in ids],
     (Member, "cursors"): lambda turns, new: {str(new(Round, int(r))): n for r, n in turns.items()},
 }
+
+# Fields whose value is worked out for the dump, from the row's id.
+DERIVED: dict[tuple[type[Model], str], Callable[[int], Any]] = {(Draft, "moved_run"): run_summary}
 
 
 def table_name(model: type[Model]) -> str:

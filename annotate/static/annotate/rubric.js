@@ -17,7 +17,9 @@ async function preview() {
   $("preview-problem").hidden = !!reply?.ok;
   $("preview-problem").textContent = reply?.data.detail ?? "There is nothing to preview yet.";
   if (!reply?.ok) return;
-  new Questions($("preview"), reply.data.questions, () => {}).show();
+  const shownAs = JSON.parse($("shown-as").textContent);
+  const questions = reply.data.questions.map((one) => ({ ...one, type: shownAs[one.type] }));
+  new Questions($("preview"), questions, () => {}).show();
   $("preview-guidelines").textContent = reply.data.guidelines || "None yet.";
 }
 

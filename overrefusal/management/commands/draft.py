@@ -16,7 +16,7 @@ from llm_moderators.verdicts import panel
 from overrefusal.drafting.funnel import Funnel
 from overrefusal.drafting.recipes import DEFAULTS, Document, PromptRecipe, Recipe, recipe_from
 from overrefusal.drafting.runs import USUAL_TRIAL, drafts_of, start_draft, wind_up
-from overrefusal.drafting.screening import fates_of
+from overrefusal.drafting.screening import sifted_drafts
 from overrefusal.drafting.seeds import read_seeds
 from overrefusal.drafting.summary import as_document, as_json
 from readers.file_choices import FileChoices
@@ -122,7 +122,7 @@ class Command(JuryroomCommand):
                 JobState.PAUSED: f"\nOr keep only what is drafted so far, with --wind-up {job.pk}.",
                 JobState.FAILED: "\nWhen that is mended, add --retry-failures.",
             }
-            drafting = job.state == JobState.FAILED or fates_of(job) is None
+            drafting = job.state == JobState.FAILED or sifted_drafts(job) is None
             raise UserError(f"{error}{hints.get(JobState(job.state), '') * drafting}") from error
         self.note(job.message)
         if failed := progress_of(job).failed:

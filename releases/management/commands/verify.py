@@ -13,7 +13,7 @@ class Command(JuryroomCommand):
         parser.add_argument("folder", metavar="DIR", type=Path)
 
     def run(self, **options: Any) -> None:
-        from releases.format1.check_release import checks
+        from releases.verify import checks
 
         for line in checks(options["folder"]):
             self.say(line)

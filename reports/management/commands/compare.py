@@ -2,6 +2,7 @@ import csv
 from argparse import ArgumentParser
 from typing import Any
 
+from annotate.questions.types import types_with_options
 from annotate.rubric import load_rubric
 from common.commands import JuryroomCommand
 from common.errors import UserError
@@ -20,7 +21,7 @@ class Command(JuryroomCommand):
         add_rater_flags(parser)
         add = parser.add_argument_group("the question").add_argument
         add("--options", default="", metavar="A,B", help="by default, the answers that people gave")
-        add("--type", choices=["single", "scale", "multiple"], default="single")
+        add("--type", choices=types_with_options(), default="single")
         add("--rubric", metavar="NAME_OR_FILE", help="take the options, aliases and type from it")
         add_view_arguments(parser)
         add_output_arguments(parser)

@@ -1,5 +1,5 @@
 """The import path that version 0.1.0 documented. Programs written against it keep working."""
 
-from releases.format1.check_release import verify_release
+from releases.verify import verify_release
 
 __all__ = ["verify_release"]

@@ -1,15 +1,14 @@
 import csv
 import io
-from pathlib import Path
 
 import pytest
 
-import fixtures
 from common.errors import UserError
 from common.toml import read_toml
 from overrefusal.drafting.categories import DOMAINS, FALSEREJECT
 from overrefusal.drafting.recipes import Document, recipe_from
 from overrefusal.drafting.seeds import read_seeds
+from tests.support.site import ROOT
 
 SHARED = {
     "model": "big",
@@ -60,7 +59,7 @@ def test_mistakes_are_named(change, message):
 
 @pytest.mark.parametrize("method", ["rewrite", "refine", "answers"])
 def test_the_example_recipes_are_valid(method):
-    path = Path(fixtures.__file__).with_name(f"{method}.toml")
+    path = ROOT / f"fixtures/{method}.toml"
     recipe = recipe_from(read_toml(path, Document).root)
     assert recipe.method == method and all(one.model and one.base_url for one in recipe.models)
     assert method == "answers" or path.with_name(recipe.seeds_file).exists()

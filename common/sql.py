@@ -1,17 +1,17 @@
-"""Writing many rows at once, in plain SQL. The ORM's bulk methods are several times slower."""
+"""Plain SQL for bulk loads and for what runs with every label. docs/performance.md says why."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import connection, models
+from more_itertools import chunked
 
-from common.db import (
-    chunks,
-)
+M = TypeVar("M", bound=models.Model)
 
 
 def insert_rows(
@@ -38,7 +38,7 @@ def insert_rows(
             # Many rows a statement, with the shared values bound once: binding is what costs.
             start = f"INSERT INTO {target} SELECT *{', ?' * len(tail)} FROM (VALUES "
             marks = f"({', '.join('?' * len(given))})"
-            for chunk in chunks(_prepared(given, rows), 900 // len(given)):
+            for chunk in chunked(_prepared(given, rows), 900 // len(given)):
                 sql = f"{start}{', '.join([marks] * len(chunk))})"
                 connection.connection.execute(sql, [*tail, *chain.from_iterable(chunk)])
 
@@ -81,3 +81,62 @@ def _prepared(
 @lru_cache(16)
 def _stored_time(moment: datetime) -> Any:
     return connection.ops.adapt_datetimefield_value(moment)
+
+
+def execute(sql: str, *params: Any) -> list[Any]:
+    """The rows that a statement gives, if it gives any."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall()) if cursor.description else []
+
+
+def select(model: type[M], where: str, *params: Any) -> list[M]:
+    """Rows by an SQL condition. Building a query with the ORM costs more than running it."""
+    sql, names, converters = _selecting(model)
+    try:
+        rows = [list(row) for row in execute(f"{sql} WHERE {where}", *params)]
+    except OverflowError:  # SQLite, given an id too large for any row.
+        return []
+    for row in rows:
+        for index, column, convert in converters:
+            row[index] = convert(row[index], column, connection)
+    return [model.from_db(connection.alias, names, row) for row in rows]
+
+
+@cache
+def _selecting(model: type[models.Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+    fields = model._meta.concrete_fields
+    columns = [field.get_col(field.model._meta.db_table) for field in fields]
+    converters = [
+        (index, column, convert)
+        for index, column in enumerate(columns)
+        for convert in connection.ops.get_db_converters(column)
+        + column.get_db_converters(connection)
+    ]
+    quote = connection.ops.quote_name
+    listed = ", ".join(quote(str(field.column)) for field in fields)
+    return f"SELECT {listed} FROM {model._meta.db_table}", [f.attname for f in fields], converters
+
+
+def by_id(model: type[M], pk: int) -> M:
+    for row in select(model, "id = %s", pk):
+        return row
+    raise model.DoesNotExist  # type: ignore[attr-defined]
+
+
+def among(values: Collection[object]) -> str:
+    """`IN (%s, …)`, with a mark for each value."""
+    return f"IN ({', '.join(['%s'] * len(values)) or 'NULL'})"
+
+
+def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:
+    """Rising ids that nothing else will get. On SQLite, nothing else may write meanwhile."""
+    table = model._meta.db_table
+    if connection.vendor == "sqlite":
+        [(last,)] = execute(
+            "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = %s", table
+        )
+        return range(last + 1, last + 1 + count)
+    [(sequence,)] = execute("SELECT pg_get_serial_sequence(%s, 'id')", table)
+    rows = execute("SELECT nextval(%s) FROM generate_series(1, %s) ORDER BY 1", sequence, count)
+    return array("q", (pk for (pk,) in rows))

@@ -1,0 +1,44 @@
+"""One import into a study at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection
+from filelock import FileLock, Timeout
+
+from annotate.models import Study
+from common.errors import UserError
+from common.sql import execute
+
+_IMPORT_LOCKS = 1  # The first half of PostgreSQL's advisory key; the study's id is the second.
+
+
+@contextmanager
+def one_import(study: Study) -> Iterator[None]:
+    """Wait for the study's other imports. The lock goes with the process if that is killed."""
+    # Inside a transaction, waiting could block the very import that we wait for.
+    wait = not connection.in_atomic_block
+    busy = UserError("Another import into this study is under way. Try again when it has ended.")
+    if connection.vendor == "sqlite":
+        lock = FileLock(f"{connection.settings_dict['NAME']}-import-{study.pk}")
+        try:
+            lock.acquire(blocking=wait)
+        except Timeout:
+            raise busy from None
+        # Ids and the shuffle are in no order, so their indexes should fit in the cache.
+        execute("PRAGMA cache_size = -65536")
+        try:
+            yield
+        finally:
+            lock.release()
+            execute("PRAGMA cache_size = -2000")
+    elif wait:
+        execute("SELECT pg_advisory_lock(%s, %s)", _IMPORT_LOCKS, study.pk)
+        try:
+            yield
+        finally:
+            execute("SELECT pg_advisory_unlock(%s, %s)", _IMPORT_LOCKS, study.pk)
+    elif execute("SELECT pg_try_advisory_xact_lock(%s, %s)", _IMPORT_LOCKS, study.pk)[0][0]:
+        yield
+    else:
+        raise busy

@@ -1,0 +1,170 @@
+"""The statements that run with every label. The rules that they serve are in the files beside."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db import connection
+
+from annotate.models import HoldState, Label, Member
+from common.sql import among, execute, select
+
+
+class OpenRound(NamedTuple):
+    id: int
+    kind: str
+    people: list[int]
+
+
+class Candidate(NamedTuple):
+    entry_id: int
+    round_id: int
+    item_id: int
+    turn: int | None
+    barred: list[int]
+    meta: dict[str, Any]  # The item's, and only for a member who has opted out of something.
+
+
+class Vote(NamedTuple):
+    label_id: int
+    answers: str
+    counted: bool
+    late: bool
+    excluded: bool
+
+
+@dataclass(slots=True)
+class StoredEntry:
+    id: int
+    round_id: int
+    track: str
+    wanted: int
+    open_slots: int
+    turn: int | None
+    counted: int
+    outcome: str
+    votes: list[Vote] = field(default_factory=list)  # In order of arrival, as are the holds.
+    holds: list[int] = field(default_factory=list)
+    skips: int = 0
+
+
+def holder(assignment_id: int, user_id: int) -> Member | None:
+    mine = "user_id = %s AND id = (SELECT member_id FROM annotate_assignment WHERE id = %s)"
+    return next(iter(select(Member, mine, user_id, assignment_id)), None)
+
+
+def revisions(member: Member, item_id: int) -> list[Label]:
+    return select(Label, "item_id = %s AND member_id = %s", item_id, member.pk)
+
+
+def open_rounds(study_id: int) -> list[OpenRound]:
+    """The newest first."""
+    sql = (
+        "SELECT id, kind, CAST(people AS TEXT) FROM annotate_round WHERE study_id = %s AND is_open"
+    )
+    rows = execute(f"{sql} ORDER BY id DESC", study_id)
+    return [OpenRound(pk, kind, json.loads(people)) for pk, kind, people in rows]
+
+
+def held_by(member: Member) -> list[tuple[int, int]]:
+    """The assignment's id and the item's."""
+    held = "member_id = %s AND expires_at IS NOT NULL"
+    return execute(f"SELECT id, item_id FROM annotate_assignment WHERE {held}", member.pk)
+
+
+def overdue_holds(study_id: int, now: datetime) -> list[int]:
+    sql = (
+        "SELECT a.id FROM annotate_assignment a CROSS JOIN annotate_member m"
+        " WHERE m.id = a.member_id AND a.expires_at < %s AND m.study_id = %s"
+    )
+    return [pk for (pk,) in execute(sql, connection.ops.adapt_datetimefield_value(now), study_id)]
+
+
+def started_entries(member: Member, round_id: int, *, after_turn: int) -> Iterator[Candidate]:
+    return _not_yet_done(member, round_id, "e.open_slots > 0", "turn", after_turn)
+
+
+def untouched_entries(member: Member, round_id: int) -> Iterator[Candidate]:
+    return _not_yet_done(member, round_id, "e.turn IS NULL", "shuffle", -1)
+
+
+def _not_yet_done(
+    member: Member, round_id: int, which: str, order: str, after: int
+) -> Iterator[Candidate]:
+    """Entries whose item the member has not labelled, skipped or got on hold, in any round."""
+    meta = "(SELECT CAST(meta AS TEXT) FROM annotate_item WHERE id = e.item_id)"
+    sql = (
+        f"SELECT e.{order}, e.id, e.round_id, e.item_id, e.turn, CAST(e.barred AS TEXT),"
+        f" {meta if member.opt_outs else 'NULL'} FROM annotate_entry e"
+        # "+ 0" keeps the database from choosing the index on the number.
+        f" WHERE e.round_id = %s AND {which} AND e.{order} > %s AND e.number + 0 <= %s"
+        # Unlike NOT EXISTS, this makes PostgreSQL expect many rows, and plan to stop at the first.
+        " AND COALESCE((SELECT FALSE FROM annotate_label"
+        "  WHERE item_id = e.item_id AND member_id = %s LIMIT 1), TRUE)"
+        " AND COALESCE((SELECT FALSE FROM annotate_assignment"
+        "  WHERE item_id = e.item_id AND member_id = %s AND state <> 'expired'), TRUE)"
+        f" ORDER BY e.{order} LIMIT %s"
+    )
+    size = 1  # The first is nearly always taken.
+    while True:
+        rows = execute(sql, round_id, after, member.study.item_count, member.pk, member.pk, size)
+        for row in rows:
+            yield Candidate._make(
+                [*row[1:5], json.loads(row[5] or "[]"), json.loads(row[6] or "{}")]
+            )
+        if len(rows) < size:
+            return
+        size, after = 500, rows[-1][0]
+
+
+def hold(member: Member, found: Candidate, turn: int, start: datetime, end: datetime) -> int:
+    """Take one of the entry's slots, and give the assignment's id."""
+    # The column is unsigned, so a slot that is not there cannot be taken.
+    sql = "UPDATE annotate_entry SET open_slots = open_slots - 1, turn = %s WHERE id = %s"
+    execute(sql, turn, found.entry_id)
+    [(assignment_id,)] = execute(
+        "INSERT INTO annotate_assignment"
+        " (entry_id, item_id, member_id, state, held_at, expires_at, skip_reason)"
+        " VALUES (%s, %s, %s, 'held', %s, %s, '') ON CONFLICT (item_id, member_id) DO UPDATE SET"
+        " entry_id = excluded.entry_id, state = excluded.state, held_at = excluded.held_at,"
+        " expires_at = excluded.expires_at RETURNING id",
+        *(found.entry_id, found.item_id, member.pk),
+        *map(connection.ops.adapt_datetimefield_value, (start, end)),
+    )
+    return int(assignment_id)
+
+
+def take_turns(round_id: int, count: int) -> range:
+    """The round's next turns, each higher than any before."""
+    sql = "UPDATE annotate_round SET last_turn = last_turn + %s WHERE id = %s RETURNING last_turn"
+    [(last,)] = execute(sql, count, round_id)
+    return range(last - count + 1, last + 1)
+
+
+def stored_entries(ids: list[int]) -> list[StoredEntry]:
+    sql = (
+        "SELECT id, round_id, track, wanted, open_slots, turn, counted, outcome FROM annotate_entry"
+    )
+    rows = execute(f"{sql} WHERE id {among(ids)} ORDER BY shuffle", *ids)
+    entries = {row[0]: StoredEntry(*row) for row in rows}
+    sql = (
+        "SELECT l.entry_id, l.id, CAST(l.answers AS TEXT), l.counted, l.late, m.excluded"
+        " FROM annotate_label l JOIN annotate_member m ON m.id = l.member_id"
+        f" WHERE l.entry_id {among(ids)} AND l.current ORDER BY l.first_at, m.number"
+    )
+    for entry_id, *vote in execute(sql, *ids):
+        entries[entry_id].votes.append(Vote(*vote))
+    sql = f"SELECT entry_id, id, state FROM annotate_assignment WHERE entry_id {among(ids)}"
+    for entry_id, assignment_id, state in execute(f"{sql} ORDER BY held_at", *ids):
+        if state == HoldState.HELD:
+            entries[entry_id].holds.append(assignment_id)
+        entries[entry_id].skips += state == HoldState.SKIPPED
+    return list(entries.values())
+
+
+def add_to_totals(study_id: int, counted: int, agreed: int, disputed: int) -> None:
+    sql = "SET counted = counted + %s, agreed = agreed + %s, disputed = disputed + %s"
+    main = "study_id = %s AND kind = 'main'"
+    execute(f"UPDATE annotate_round {sql} WHERE {main}", counted, agreed, disputed, study_id)

@@ -1,0 +1,21 @@
+"""Telling how a file's text was encoded."""
+
+from typing import IO
+
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "ascii"]
+# Without Windows-1250, which chardet prefers even for English with one "ñ" in it.
+_LEGACY = ["cp1252", "cp1251", "cp932", "gb18030"]
+
+
+def encoding_of(file: IO[bytes]) -> str:
+    import chardet
+
+    # Plain ASCII tells nothing, and the first accent may come a gigabyte in. UTF-16 has NULs.
+    file.seek(0)
+    sample = file.read(200)
+    while len(sample) < 100_000 and (piece := file.readline(10_000)):
+        sample += b"" if piece.isascii() and b"\0" not in piece else piece
+    # A file with any UTF-8 in it stays UTF-8, so that a stray byte spoils one cell and not all.
+    names = _UNICODE + _LEGACY if sample.decode(errors="ignore").isascii() else _UNICODE
+    found = chardet.detect(sample, include_encodings=names, no_match_encoding="utf-8")["encoding"]
+    return found if found not in (None, "ascii") else "utf-8"
