@@ -115,7 +115,11 @@ def _selecting(model: type[models.Model]) -> tuple[str, list[str], list[tuple[in
     ]
     quote = connection.ops.quote_name
     listed = ", ".join(quote(str(field.column)) for field in fields)
-    return f"SELECT {listed} FROM {model._meta.db_table}", [f.attname for f in fields], converters
+    parents = [
+        (one._meta.db_table, link.column) for one, link in model._meta.parents.items() if link
+    ]
+    tables = model._meta.db_table + "".join(f" JOIN {one} ON id = {link}" for one, link in parents)
+    return f"SELECT {listed} FROM {tables}", [field.attname for field in fields], converters
 
 
 def by_id(model: type[M], pk: int) -> M:

@@ -20,6 +20,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from common.errors import UserError
+from common.sql import by_id
 from endpoints.client import Request, ask
 from endpoints.models import Endpoint
 from endpoints.pairing import find_endpoint
@@ -54,7 +55,7 @@ class ModelCall(Step):
             raise Pause("The study is archived.")
         if self.job.budget is not None and not self.model.priced:
             raise Pause(f"{self.model.title} has no prices, so the budget cannot be kept.")
-        self._endpoint = Endpoint.objects.get(pk=lane.pk)
+        self._endpoint = by_id(Endpoint, lane.pk)
         self._request = self.request()
 
     def run(self) -> Reply | None:

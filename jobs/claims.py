@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import F
 
 from common.sql import update_rows
+from jobs import sql
 from jobs.models import Job, JobState, Lane, Part, Task, TaskState
 from jobs.progress import amount
 
@@ -63,9 +64,8 @@ def claim(
 
     Also gives the time at which a lane or a retry is next due. Call it under the workers' lock.
     """
-    running = Part.objects.filter(job__in=jobs, job__state=JobState.RUNNING)
-    parts = list(running.select_related("lane").order_by("pk"))
-    lanes = {part.lane.pk: part.lane for part in parts if part.lane}
+    parts = sql.parts_of(jobs, only_running=True)
+    lanes = {lane.pk: lane for lane in sql.lanes({part.lane_id for part in parts if part.lane_id})}
     demands = {part.pk: _Demand(part) for part in parts}
     in_lane, next_due = _count_under_way(demands, now)
     by_job: dict[int, list[_Demand]] = defaultdict(list)
@@ -110,10 +110,7 @@ def _count_under_way(demands: dict[int, _Demand], now: float) -> tuple[Counter[i
     """Calls in flight in each lane, those of paused jobs too, and the time of the next retry."""
     in_lane: Counter[int] = Counter()
     next_due = math.inf
-    rows = Task.objects.filter(until__gt=0).values_list(
-        "pk", "part", "part__lane", "state", "until"
-    )
-    for pk, part_id, lane_id, state, until in rows:
+    for pk, part_id, lane_id, state, until in sql.tasks_under_way():
         demand = demands.get(part_id)
         if state == TaskState.RUNNING:
             in_lane[lane_id] += 1
@@ -179,10 +176,7 @@ def _lease(demands: list[_Demand], worker: str, now: float) -> list[Task]:
     tasks: list[Task] = []
     for demand in demands:
         due = sorted(demand.due)[: demand.granted]
-        found = list(Task.objects.filter(pk__in=due)) if due else []
-        if more := demand.granted - len(due):
-            fresh = demand.part.tasks.filter(state=TaskState.WAITING, until=None)
-            found += fresh.order_by("pk")[:more]
+        found = sql.tasks(due) + sql.untried_tasks(demand.part, demand.granted - len(due))
         for task in found:
             task.part = demand.part
         tasks += found

@@ -14,6 +14,7 @@ from common.errors import UserError
 from common.outages import outage
 from common.sql import update_rows
 from common.text import storable
+from jobs import sql
 from jobs.control import add_tasks, jobs_lock
 from jobs.models import UNFINISHED, Job, JobState, Lane, Part, Task, TaskState
 from jobs.steps import Busy, Done, Pause, Retry, Step, Stopped
@@ -56,10 +57,9 @@ def record_attempts(attempts: list[Attempt], *, worker: str, now: float) -> None
 
 
 def _record_for_job(job: Job, attempts: list[Attempt], worker: str, now: float) -> None:
-    parts = {part.pk: part for part in Part.objects.filter(job=job)}
+    parts = {part.pk: part for part in sql.parts_of([job.pk], only_running=False)}
     ids = [attempt.step.task.pk for attempt in attempts]
-    rows = Task.objects.filter(pk__in=ids).values_list("pk", "state", "worker")
-    found = {pk: (state, holder) for pk, state, holder in rows}
+    found = {task.pk: (task.state, task.worker) for task in sql.tasks(ids)}
     changed = []
     for attempt in attempts:
         task = attempt.step.task

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+from django.utils import timezone
+
 from annotate.models import Item
 from annotate.rubric import Rubric
+from common.sql import by_id, insert_rows, select
 from endpoints.calls import ModelCall, call_tasks
 from endpoints.client import Request
 from endpoints.replies import Reply, Status
@@ -48,10 +51,11 @@ class Judge(ModelCall):
 
     def request(self) -> Request | None:
         self.item_id = self.data
-        return self.ask_about(Shown(*Item.objects.values_list(*Shown._fields).get(pk=self.data)))
+        item = by_id(Item, self.item_id)
+        return self.ask_about(Shown(item.prompt, item.response, item.turns))
 
     def ask_about(self, shown: Shown) -> Request | None:
-        if (earlier := self.earlier()) and earlier[1] == Status.OK:  # From an overlapping run.
+        if (earlier := self.earlier()) and earlier.status == Status.OK:  # From an overlapping run.
             return None
         self.shown = shown
         return self.kind.request(shown, self.rubric, self.settings)
@@ -64,18 +68,13 @@ class Judge(ModelCall):
     def keep(self, reply: Reply) -> Done:
         status, answers, reason = self.reading or self.read(reply)
         if earlier := self.earlier():
-            if earlier[1] == Status.OK:
+            if earlier.status == Status.OK:
                 return Done()
-            Verdict.objects.filter(pk=earlier[0]).update(current=False)
-        Verdict.objects.create(
-            moderator_id=self.settings["moderator"],
-            item_id=self.item_id,
-            response_id=self.response_id,
-            status=status,
-            answers=answers,
-            reason=reason,
-            raw=reply.raw[:MOST_RAW_CHARACTERS],
-        )
+            Verdict.objects.filter(pk=earlier.pk).update(current=False)
+        verdict = {"moderator": self.settings["moderator"], "item": self.item_id, "current": True}
+        verdict |= {"response": self.response_id, "status": status.value, "answers": answers}
+        verdict |= {"reason": reason, "raw": reply.raw[:MOST_RAW_CHARACTERS]}
+        insert_rows(Verdict, [*verdict, "created_at"], [[*verdict.values(), timezone.now()]])
         return Done(failure="" if status == Status.OK else f"{status.label}: {reason}")
 
     def read(self, reply: Reply) -> Reading:
@@ -83,9 +82,8 @@ class Judge(ModelCall):
             return Reading(reply.status, None, reply.problem)
         return self.kind.read(reply, self.shown, self.rubric, self.settings)
 
-    def earlier(self) -> tuple[int, str] | None:
-        """The id and status of the verdict that there is already."""
-        verdicts = Verdict.objects.filter(
-            item=self.item_id, moderator=self.settings["moderator"], response=self.response_id
-        )
-        return next(iter(verdicts.filter(current=True).values_list("pk", "status")), None)
+    def earlier(self) -> Verdict | None:
+        """The verdict that there is already. It runs twice a call, so without the ORM."""
+        wanted = (self.settings["moderator"], self.response_id)
+        stored = select(Verdict, 'item_id = %s AND "current"', self.item_id)
+        return next((one for one in stored if (one.moderator_id, one.response_id) == wanted), None)
