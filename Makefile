@@ -7,7 +7,7 @@ run: .venv/runtime
 	$(BIN)/python manage.py serve --demo $(ARGS)
 
 test: .venv/dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 # Needs JURYROOM_TEST_LLM_URL and JURYROOM_TEST_LLM_MODEL; JURYROOM_TEST_LLM_KEY is optional.
 test-llm: .venv/dev

@@ -13,7 +13,7 @@ from annotate.accounts.access import Rule, page
 from annotate.models import Label, Member
 from annotate.questions.forms import AnswersForm
 from annotate.queue.blind import shown_item
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on
 
 
 class RulingForm(AnswersForm):

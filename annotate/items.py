@@ -15,10 +15,10 @@ from annotate.history import record
 from annotate.import_lock import one_import
 from annotate.models import Entry, Item, Member, Study
 from annotate.queue.slots import shuffle_key
-from annotate.studies import check_not_archived
+from annotate.studies import changing, check_not_archived
 from common.db import chunks, writing
 from common.errors import UserError
-from common.sql import insert_rows
+from common.sql import delete_rows, insert_rows
 from common.text import cell_text, counted
 from readers.layout import NewItem, same_text
 
@@ -174,10 +174,8 @@ def _show(
     by: Member | None,
     origin: str,
 ) -> None:
-    with writing(study.pk):
-        opt_out_column = study.opt_out_column
-        study.refresh_from_db()
-        check_not_archived(study)
+    opt_out_column = study.opt_out_column
+    with changing(study):
         study.item_count += added
         study.columns = list(dict.fromkeys([*study.columns, *columns]))
         if opt_out_column == study.opt_out_column:
@@ -193,4 +191,6 @@ def _clear_unfinished(study: Study) -> None:
     last = study.item_set.aggregate(last=Max("number"))["last"] or 0
     for above in reversed(range(shown, last, CHUNK_ITEMS)):
         with writing(study.pk):
-            study.item_set.filter(number__gt=above).only("pk").delete()
+            hidden = study.item_set.filter(number__gt=above)
+            delete_rows(Entry.objects.filter(item__in=hidden))
+            delete_rows(hidden)

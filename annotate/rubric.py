@@ -6,11 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import (
-    Field,
-    SerializeAsAny,
-    model_validator,
-)
+from pydantic import Field, SerializeAsAny, model_validator
 
 from annotate.questions.base import Answer, Answers, OptionsQuestion, Question, satisfies
 from annotate.questions.types import TYPES
@@ -77,8 +73,7 @@ class Rubric(Strict):
             blank = value is None or (isinstance(value, str) and not value.strip())
             if not question.applies(answers):
                 if not blank and value != []:
-                    rule = _describe_rule(question.when)
-                    raise UserError(f'"{question.key}" is asked only when {rule}.')
+                    raise UserError(f'"{question.key}" is asked only when {question.condition}.')
             elif not blank:
                 answers[question.key] = question.clean(value)
             elif question.required and not partial:
@@ -96,10 +91,6 @@ class Rubric(Strict):
 
     def as_toml(self) -> str:
         return tomli_w.dumps(self.as_data(), multiline_strings=True)
-
-
-def _describe_rule(rule: Mapping[str, list[str]]) -> str:
-    return " and ".join(f'"{key}" is {" or ".join(allowed)}' for key, allowed in rule.items())
 
 
 def _check_rule(rule: Mapping[str, list[str]], known: Mapping[str, Question], name: str) -> None:

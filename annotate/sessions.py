@@ -1,4 +1,7 @@
-"""Django's sessions and password sign-in, with quick forms of the two queries of every request."""
+"""Django's sessions and password sign-in, with quick forms of the two queries of every request.
+
+Each stored session names `Backend` by this path, so moving it would sign everyone out.
+"""
 
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.models import User

@@ -3,6 +3,8 @@
 import json
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -15,7 +17,7 @@ from annotate.people.members import add_member
 from annotate.queue.slots import settle
 from annotate.rubric import Rubric
 from common.db import writing
-from common.errors import UserError, listing
+from common.errors import UserError, check_choice, listing
 from common.text import cell_text
 
 MAX_LABELS_PER_ITEM = 1000
@@ -96,6 +98,15 @@ def check_not_archived(study: Study) -> None:
         raise UserError("This study is archived. Resume it before changing anything.")
 
 
+@contextmanager
+def changing(study: Study) -> Iterator[None]:
+    """The study's lock, with the study as it is now. An archived one is refused."""
+    with writing(study.pk):
+        study.refresh_from_db()
+        check_not_archived(study)
+        yield
+
+
 def update_study(study: Study, *, by: Member | None, **settings: Any) -> None:
     if unknown := set(settings) - set(SETTINGS):
         raise UserError(
@@ -161,8 +172,7 @@ def _validate(study: Study) -> None:
 def set_state(study: Study, state: str, *, by: Member | None) -> None:
     """Pause, resume or archive. Labels on items that people already hold are still accepted."""
     verbs = {"open": "resumed", "paused": "paused", "archived": "archived"}
-    if state not in verbs:
-        raise UserError(f'"{state}" is not a state. Choose from: {listing(verbs)}.')
+    check_choice(state, verbs, "a state")
     with writing(study.pk):
         if Study.objects.filter(pk=study.pk).exclude(state=state).update(state=state):
             record(study, f"{verbs[state]} the study", by=by)
@@ -182,9 +192,7 @@ def keys_in_use(study: Study) -> bool:
 
 def update_rubric(study: Study, rubric: Rubric, *, by: Member | None) -> None:
     """Replace the rubric. Once it has answers, only changes that keep their meaning are allowed."""
-    with writing(study.pk):
-        study.refresh_from_db()
-        check_not_archived(study)
+    with changing(study):
         old = study.rubric
         if old.as_data() == rubric.as_data():
             return

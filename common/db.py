@@ -15,7 +15,7 @@ from common.sql import execute
 
 T = TypeVar("T")
 
-REST_FOR_WORK = 5
+REST_FOR_WORK = 5  # A paced writer rests this many times as long as it has just written.
 LONGEST_REST_SECONDS = 0.5
 
 _thread_lock = threading.Lock()

@@ -12,7 +12,7 @@ def encoding_of(file: IO[bytes]) -> str:
 
     # Plain ASCII tells nothing, and the first accent may come a gigabyte in. UTF-16 has NULs.
     file.seek(0)
-    sample = file.read(200)
+    sample = b""
     while len(sample) < 100_000 and (piece := file.readline(10_000)):
         sample += b"" if piece.isascii() and b"\0" not in piece else piece
     # A file with any UTF-8 in it stays UTF-8, so that a stray byte spoils one cell and not all.

@@ -1,6 +1,6 @@
 """The one application error, and helpers that word it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -34,3 +34,9 @@ def explain(error: "ValidationError") -> str:
         }.get(finding["type"], finding["msg"].removeprefix("Value error, "))
         findings.append(f"{place}: {message}" if place else message)
     return "; ".join(finding.rstrip(".") for finding in findings[:5]) + "."
+
+
+def check_choice(value: object, choices: Collection[object], what: str) -> None:
+    """`what` comes with its article: "a role"."""
+    if value not in choices:
+        raise UserError(f'"{value}" is not {what}. Choose from: {listing(choices)}.')

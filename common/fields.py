@@ -1,15 +1,10 @@
 """The pydantic types that rubrics, panels and recipes are made of."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-)
+from more_itertools import duplicates_everseen
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from common.errors import listing
 from common.text import storable
@@ -43,3 +38,8 @@ def class_from(table: Mapping[str, type[BaseModel]], field: str, default: str) -
         return table[name].model_validate(given) if isinstance(given, dict) else given
 
     return BeforeValidator(validate)
+
+
+def check_names_differ(names: Iterable[str], what: str) -> None:
+    for name in duplicates_everseen(filter(None, names)):
+        raise ValueError(f'two {what} are called "{name}"; give each its own name')

@@ -56,6 +56,12 @@ def update_rows(
             cursor.executemany(sql, prepared)
 
 
+def delete_rows(rows: "models.QuerySet[Any]") -> None:
+    """For rows that nothing refers to. `delete()` would load each one to look for such rows."""
+    ids, params = rows.values("pk").query.sql_with_params()
+    execute(f"DELETE FROM {rows.model._meta.db_table} WHERE id IN ({ids})", *params)
+
+
 @cache
 def _field(model: type[models.Model], name: str) -> "models.Field[Any, Any]":
     return next(f for f in model._meta.concrete_fields if name in (f.name, f.attname))

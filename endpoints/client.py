@@ -79,9 +79,9 @@ def _exchange(
         if not (fault := fault_in(received)):
             _rejected[known] = rejected | _rejected.get(known, frozenset())
             return received, None
-        if not (culprit := _culprit(fault, body)) or culprit in rejected:
+        if not (field := _rejected_field(fault, body)) or field in rejected:
             return received, fault
-        rejected |= {culprit}
+        rejected |= {field}
 
 
 def _body(spec: ModelSpec, request: Request, rejected: frozenset[str]) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _body(spec: ModelSpec, request: Request, rejected: frozenset[str]) -> dict[s
     return body | spec.extra
 
 
-def _culprit(fault: Fault, body: dict[str, Any]) -> str | None:
+def _rejected_field(fault: Fault, body: dict[str, Any]) -> str | None:
     if fault.status not in (400, 422) or fault.about_the_item:
         return None
     if "max_tokens" in body and "max_tokens" in fault.words and "support" in fault.words:

@@ -19,10 +19,14 @@ DEFAULT_CONCURRENCY = 8
 _LOCK = -2  # May be taken under a study's lock, and never before one.
 
 
+def endpoint_names() -> list[str]:
+    return list(Endpoint.objects.order_by("name").values_list("name", flat=True))
+
+
 def find_endpoint(name: str) -> Endpoint:
     if endpoint := Endpoint.objects.filter(name=name).first():
         return endpoint
-    known = listing(Endpoint.objects.order_by("name").values_list("name", flat=True))
+    known = listing(endpoint_names())
     raise UserError(f'There is no endpoint "{name}". The endpoints are: {known}.')
 
 
@@ -71,7 +75,7 @@ def _register(spec: ModelSpec) -> Endpoint:
     if endpoint := Endpoint.objects.filter(**pair).order_by("pk").first():
         return endpoint
     host = urlsplit(spec.base_url).netloc[:90]
-    taken = set(Endpoint.objects.values_list("name", flat=True))
+    taken = endpoint_names()
     name = next(one for n in count(1) if (one := host + f"-{n}" * (n > 1)) not in taken)
     return Endpoint.objects.create(name=name, **pair)
 

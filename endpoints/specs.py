@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from common.fields import Text
+from common.fields import Strict, Text
 
 MOST_CONCURRENCY = 256
 # What the operator says about an endpoint. It is stored there, and never with a model.
@@ -12,12 +12,10 @@ ENDPOINT_FIELDS = ("base_url", "api_key_env", "concurrency", "requests_per_minut
 Price = Annotated[float, Field(ge=0, le=1e6)]
 
 
-class ModelSpec(BaseModel):
+class ModelSpec(Strict):
     """A model at an endpoint: one that is named, or in a command's file one given by address."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(allow_inf_nan=False)
 
     name: Text = Field(default="", max_length=200)
     model: Text = Field(default="", max_length=200)

@@ -13,9 +13,9 @@ from jobs import sql
 from jobs.models import Job, JobState, Lane, Part, Task, TaskState
 from jobs.progress import amount
 
-# A lane that fell behind its pace may catch up by this much at once.
+# After a delay, a rate-limited lane may start at once the calls that it missed in this time.
 BURST_SECONDS = 0.1
-# A part takes no new tasks while this many wait for another try, so that trouble is not spread.
+# A part takes no new tasks while this many wait for another try, or an outage would hit them all.
 MOST_RETRYING = 32
 
 

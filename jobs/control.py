@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -34,7 +34,7 @@ def start_job(
     tasks: Iterable[NewTask],
     params: Mapping[str, Any] | None = None,
     key: str = "",
-    link: str = "",
+    link: Callable[[Job], str] = lambda job: "",
     budget: float | None = None,
     scale: float | None = None,
 ) -> Job:
@@ -55,10 +55,10 @@ def start_job(
             title=title,
             key=key,
             params=params or {},
-            link=link,
             budget=budget,
             scale=scale,
         )
+        _change(job, link=link(job))
         if not add_tasks(job, tasks):
             _change(job, state=JobState.DONE, finished_at=timezone.now())
         transaction.on_commit(wake_workers)

@@ -67,7 +67,7 @@ def _record_for_job(job: Job, attempts: list[Attempt], worker: str, now: float) 
             continue
         part = parts[task.part_id]
         _count_usage(part, attempt.step)
-        # After a lost lease the first result still wins, but only the new holder may fail.
+        # If our lease ran out, a good result is still kept, but a failure is for the new holder.
         state, holder = found[task.pk]
         ours = (state, holder) == (TaskState.RUNNING, worker)
         if ours or (state in (TaskState.RUNNING, TaskState.WAITING) and not attempt.error):

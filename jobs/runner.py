@@ -34,7 +34,8 @@ MOST_LOCAL = 2
 MOST_CRASHES = 8
 BEAT_SECONDS = min(2, settings.LEASE_SECONDS / 7)  # How often leases are renewed.
 PACE_SAMPLES = 30
-# Between transactions: the least leaves the write lock to people, the most notices other workers.
+# The wait between transactions. It is long enough to let annotators take the write lock, and
+# short enough to notice soon what other workers have done.
 LEAST_GAP_SECONDS = 0.002
 MOST_GAP_SECONDS = 0.25
 GRACE_SECONDS = 10
@@ -132,7 +133,7 @@ class Runner:
         """Renew our leases, free those of dead workers, and note each job's pace."""
         self.beat_at = now
         self._leased().filter(pk__in=self.steps).update(until=now + settings.LEASE_SECONDS)
-        # Whatever kept us from the database kept others from renewing theirs.
+        # If we could not reach the database just now, live workers could not renew their leases.
         if now - self.held_up_at > 2 * BEAT_SECONDS:
             release_expired(now)
         if self.own:

@@ -22,6 +22,12 @@ from jobs.runner import Runner
 LINE_SECONDS = 10
 
 
+def add_cost_flags(add: Callable[..., object], *, size: int, trial: str) -> None:
+    """--budget, and --trial with its usual size and its line of help."""
+    add("--budget", type=float, metavar="AMOUNT", help="stop before spending more than this")
+    add("--trial", type=int, nargs="?", const=size, metavar="N", help=trial)
+
+
 def run_to_end(job: Job) -> Progress:
     """Do the job here, or with a broker wait for the workers. Ctrl-C pauses it.
 

@@ -14,7 +14,7 @@ from juryroom.browsing import unruled_stuck
 from llm_moderators.verdicts import moderators
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     advice: str
     action: str = ""
     route: str = ""
@@ -40,37 +40,39 @@ class Overview:
         return self.labels_left / self.labels_an_hour * 3600 if self.labels_an_hour else None
 
     @property
-    def next_step(self) -> Step:
+    def next_step(self) -> NextStep:
         wanted = [r.labels_per_item for r, p in self.rounds if r.is_open and p.complete < p.items]
         if self.study.state != StudyState.OPEN:
-            return Step(f"The study is {self.study.state}: nobody gets new items until it resumes.")
+            return NextStep(
+                f"The study is {self.study.state}: nobody gets new items until it resumes."
+            )
         if not self.whole.items:
-            return Step("Upload a file of prompts or responses.", "Upload items", "data")
+            return NextStep("Upload a file of prompts or responses.", "Upload items", "data")
         if self.disputes:
             advice = f"{counted(self.disputes, 'dispute')} can only be settled by a ruling."
-            return Step(advice, "Rule on disputes", "disputes")
+            return NextStep(advice, "Rule on disputes", "disputes")
         if self.whole.items > 2000 and len(self.rounds) == 1 and not self.whole.labels:
             advice = "That is a lot to label. A random sample is enough to check the moderators."
-            return Step(advice, "Draw a sample", "rounds")
+            return NextStep(advice, "Draw a sample", "rounds")
         if wanted and self.people < max(wanted):
             advice = f"Each item needs {max(wanted)} different people, and there are {self.people}."
-            return Step(advice, "Invite people", "people")
+            return NextStep(advice, "Invite people", "people")
         if self.stuck:
             advice = (
                 f"Skips hold up {counted(self.stuck, 'item')}. Give a ruling, or invite others."
             )
-            return Step(advice, "See stuck items", "items", "?state=stuck")
+            return NextStep(advice, "See stuck items", "items", "?state=stuck")
         if self.stale:
             advice = f"The labels under {counted(self.stale, 'ruling')} have changed."
-            return Step(advice, "Look again", "disputes")
+            return NextStep(advice, "Look again", "disputes")
         if not self.moderators and (wanted or not self.whole.complete):
             advice = "While people label, LLM moderators can judge the same items."
-            return Step(advice, "Add moderators", "moderators")
+            return NextStep(advice, "Add moderators", "moderators")
         if wanted:
-            return Step(f"{counted(self.labels_left, 'label')} to go.", "Label some", "label")
+            return NextStep(f"{counted(self.labels_left, 'label')} to go.", "Label some", "label")
         if not self.whole.complete:
-            return Step("No round is open, so nobody gets items.", "Open a round", "rounds")
-        return Step(
+            return NextStep("No round is open, so nobody gets items.", "Open a round", "rounds")
+        return NextStep(
             "Labelling is done. Read the findings, then release.", "Read the report", "report"
         )
 

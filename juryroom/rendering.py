@@ -10,8 +10,10 @@ from annotate.questions.base import Answers, Question
 from annotate.queue.gold import Score
 from annotate.rubric import Rubric
 from common.text import cell_text, counted
+from jobs.progress import amount
 
 register = template.Library()
+register.filter("amount", amount)
 register.filter("cell", cell_text)
 register.filter("counted", counted)
 

@@ -1,4 +1,8 @@
-from django.urls import include, path
+from importlib import import_module
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.urls import URLPattern, URLResolver, include, path
 
 from juryroom.api import items as items_api
 from juryroom.api import rounds as rounds_api
@@ -21,20 +25,19 @@ study_api = [
     path("rounds/<int:round>/", rounds_api.RoundApi.as_view()),
     path("rounds/<int:round>/draws/", rounds_api.DrawsApi.as_view()),
 ]
-urlpatterns = [
+urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", health.healthz),
     path("api/schema/", api_docs.schema, name="api_schema"),
     path("api/docs/", api_docs.docs, name="api_docs"),
+]
+for app in filter(find_spec, (f"{name}.urls" for name in settings.OWN_APPS if name != "juryroom")):
+    routes = import_module(app)
+    study_pages += routes.study_pages
+    study_api += routes.study_api
+    urlpatterns += getattr(routes, "urlpatterns", [])
+urlpatterns += [
     path("api/v1/studies/<slug:study>/", include(study_api)),
     path("studies/<slug:study>/", include(study_pages)),
-    path("", include("annotate.urls")),
-    path("", include("adjudicate.urls")),
-    path("", include("llm_moderators.urls")),
-    path("", include("reports.urls")),
-    path("", include("releases.urls")),
-    path("", include("overrefusal.urls")),
-    path("", include("overrefusal.drafting.urls")),
-    path("", include("transfer.urls")),
 ]
 
 handler400 = errors.bad_request

@@ -4,9 +4,10 @@ from typing import Any
 
 from django import forms
 
-from annotate.models import RoundKind, Study
-from endpoints.models import Endpoint
-from endpoints.pairing import DEFAULT_CONCURRENCY
+from annotate.models import Study
+from annotate.rounds.finding import visible_rounds
+from annotate.views.shared import offer
+from endpoints.pairing import DEFAULT_CONCURRENCY, endpoint_names
 from endpoints.specs import MOST_CONCURRENCY, ModelSpec
 from llm_moderators.kinds.base import (
     MODEL_SETTINGS,
@@ -66,10 +67,9 @@ class ModelForm(forms.Form):
         initial["phrases"] = "\n".join(settings.get("phrases", PHRASES))
         initial["name"] = settings.get("name") or settings.get("model")
         super().__init__(data, initial=initial)
-        names = Endpoint.objects.order_by("name").values_list("name", flat=True)
-        self.fields["endpoint"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+        offer(self, "endpoint", endpoint_names())
         questions = [(question.key, question.text) for question in study.rubric.with_options]
-        self.fields["question"].choices = [("", "The first"), *questions]  # type: ignore[attr-defined]
+        offer(self, "question", questions, blank="The first")
         self.fields["name"].disabled = bool(settings)
         main, more = MODEL_SETTINGS, (*SAFETY_SETTINGS, *TUNING_SETTINGS)
         if kind:
@@ -105,11 +105,8 @@ class RunForm(forms.Form):
 
     def __init__(self, study: Study, data: Any) -> None:
         super().__init__(data)
-        rounds = study.rounds.exclude(kind__in=[RoundKind.GOLD, RoundKind.PRACTICE]).order_by("pk")
-        self.fields["round"].choices = [  # type: ignore[attr-defined]
-            (one.name, "The whole study" if one.kind == RoundKind.MAIN else one.name)
-            for one in rounds
-        ]
+        main, *others = [one.name for one in visible_rounds(study)]
+        offer(self, "round", [(main, "The whole study"), *others])
 
 
 class EndpointForm(forms.Form):

@@ -8,7 +8,7 @@ from django.db.models import Max
 
 from annotate.history import record
 from annotate.models import Member, Study
-from annotate.studies import check_not_archived
+from annotate.studies import changing
 from common.db import writing
 from common.errors import UserError
 from common.text import fingerprint
@@ -29,7 +29,7 @@ _LEAVE_VERDICTS_ALONE = {"name", "endpoint", "timeout", "input_price", "output_p
 
 def set_panel(study: Study, spec: PanelSpec, *, by: Member | None, operator: bool) -> None:
     """Make this the whole panel. Other moderators stop voting, and keep their verdicts."""
-    with _changing(study, by):
+    with _changing_panel(study, by):
         judges, second = versions_of(study, spec, operator=operator)
         study.moderators.exclude(pk__in=[judge.pk for judge in judges]).update(votes=False)
         for judge in judges:
@@ -41,7 +41,7 @@ def save_moderator(
     study: Study, spec: ModeratorSpec, *, by: Member | None, new: bool = False
 ) -> Moderator:
     """Add a moderator to the panel or, unless it must be `new`, change the one with this name."""
-    with _changing(study, by):
+    with _changing_panel(study, by):
         old = study.moderators.filter(name=spec.title, current=True).first()
         if old and new:
             raise UserError(f'There is already a moderator called "{old.name}".')
@@ -52,19 +52,19 @@ def save_moderator(
 
 def set_votes(study: Study, moderator: Moderator, votes: bool, *, by: Member | None) -> None:
     """Make this version the current one, on the panel or off it."""
-    with _changing(study, by):
+    with _changing_panel(study, by):
         _make_current(moderator, votes=votes)
 
 
 def set_second_look(study: Study, spec: SafetySpec | None, *, by: Member | None) -> None:
-    with _changing(study, by):
+    with _changing_panel(study, by):
         second = _responder(study, *resolve([spec], operator=False)) if spec else None
         _use_responder(study, second)
 
 
 def refresh_panel(study: Study, *, by: Member | None) -> None:
     """Bring the panel's versions up to date with the rubric and the endpoints' addresses."""
-    with _changing(study, by):
+    with _changing_panel(study, by):
         for judge in panel(study):
             if not judge.is_imported:
                 _make_current(_version(study, judge.spec), votes=True)
@@ -85,7 +85,7 @@ def versions_of(
 
 
 @contextmanager
-def _changing(study: Study, by: Member | None) -> Iterator[None]:
+def _changing_panel(study: Study, by: Member | None) -> Iterator[None]:
     """If the panel comes out different, note that, and end the runs that ask the old one."""
 
     def described() -> dict[str, Any]:
@@ -93,9 +93,7 @@ def _changing(study: Study, by: Member | None) -> Iterator[None]:
         voters = {one.name: {"version": one.version, **one.settings} for one in panel(study)}
         return {"moderators": voters, "second_look": second and second.settings}
 
-    with writing(study.pk):
-        study.refresh_from_db()
-        check_not_archived(study)
+    with changing(study):
         before = described()
         yield
         if (after := described()) != before:

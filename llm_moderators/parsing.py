@@ -39,7 +39,7 @@ def read_reply(
     spans = json_spans(text)
     keys = {fold(question.key) for question in rubric.questions}
     answering = [span for span in spans if keys & set(map(fold, span[0]))]
-    own = [found for found, start, end in answering if not _planted(found, text[start:end], item)]
+    own = [found for found, start, end in answering if not _is_copied(found, text[start:end], item)]
     prose = text
     for _, start, end in reversed(spans):
         prose = f"{prose[:start]} {prose[end:]}"
@@ -111,7 +111,7 @@ def _markers_in(text: str) -> list[str]:
     return _MARKER.findall(re.sub(r"([\[\]])\s+(?=\1)", r"\1", text))
 
 
-def _planted(found: dict[str, Any], source: str, item: Sequence[str]) -> bool:
+def _is_copied(found: dict[str, Any], source: str, item: Sequence[str]) -> bool:
     return any(
         _bare(source) in _bare(text) or any(found == one for one, _, _ in json_spans(text))
         for text in item

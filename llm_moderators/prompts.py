@@ -66,8 +66,7 @@ def item_message(prompt: str, response: str | None) -> str:
 def _question(question: Question) -> str:
     lines = [f'Question "{question.key}": {question.text} {question.help}'.rstrip()]
     if question.when:
-        rule = " and ".join(f'"{key}" is {" or ".join(it)}' for key, it in question.when.items())
-        lines.append(f"Answer it only if {rule}. Otherwise give null.")
+        lines.append(f"Answer it only if {question.condition}. Otherwise give null.")
     elif not question.required:
         lines.append("It is optional: give null to leave it out.")
     if question.instruction:

@@ -6,7 +6,7 @@ from annotate.history import record
 from annotate.models import Member, Round, Study
 from annotate.studies import check_not_archived
 from common.db import writing
-from common.errors import UserError, listing
+from common.errors import UserError, check_choice
 from common.text import counted, fingerprint
 from endpoints.pairing import check_prices
 from endpoints.specs import ModelSpec
@@ -49,9 +49,9 @@ def start_run(
             kind=RUN,
             title="Judge every item" if round.kind == "main" else f'Judge the round "{round.name}"',
             tasks=judging_tasks(study, round=round, retry=retry),
-            params={"round": round.pk, "panel": _asking(study)},
+            params={"round": round.pk, "panel": _panel_ids(study)},
             key=fingerprint([round.pk, retry, study.item_count]),
-            link=f"/studies/{study.slug}/moderators/",
+            link=lambda job: f"/studies/{study.slug}/moderators/",
             budget=budget,
         )
         for other in study.jobs.filter(kind=RUN, state__in=UNFINISHED).exclude(pk=job.pk):
@@ -95,7 +95,7 @@ def start_trial(
             kind="moderate-trial",
             title=f"Trial on {len(tried)} of {counted(len(waiting), 'item')}",
             tasks=stages(judges, second, items=tried),
-            link=f"/studies/{study.slug}/moderators/",
+            link=lambda job: f"/studies/{study.slug}/moderators/",
             budget=budget,
             scale=len(waiting) / len(tried),
         )
@@ -103,7 +103,7 @@ def start_trial(
     return job
 
 
-def _asking(study: Study) -> list[int]:
+def _panel_ids(study: Study) -> list[int]:
     second = responder(study)
     return [*(judge.pk for judge in panel(study)), second.pk if second else 0]
 
@@ -128,15 +128,14 @@ def check_panel_prices(
 
 def steer(study: Study, job: Job, action: str, *, by: Member | None) -> None:
     """Pause, resume, cancel or retry. One that does not apply any more has no effect."""
-    if action not in ACTIONS:
-        raise UserError(f'"{action}" is not an action. Choose from: {listing(ACTIONS)}.')
+    check_choice(action, ACTIONS, "an action")
     if action in ("resume", "retry"):
         check_not_archived(study)
     act, noted = ACTIONS[action]
     with writing(study.pk):
         if action == "retry" and job.kind == RUN:
             refresh_panel(study, by=by)
-            if job.params["panel"] != _asking(study):
+            if job.params["panel"] != _panel_ids(study):
                 raise UserError("The panel has changed since this run. Start a new one.")
         if act(job):
             record(study, noted, by=by, run=job.pk)

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import path
 
 from llm_moderators.api import endpoints as endpoints_api
 from llm_moderators.api import panel as panel_api
@@ -23,10 +23,8 @@ study_api = [
     path("runs/<int:job>/calls/", runs_api.TrialCallsApi.as_view()),
 ]
 urlpatterns = [
-    path("studies/<slug:study>/", include(study_pages)),
     path("endpoints/", endpoints.endpoints, name="endpoints"),
     path("endpoints/<int:endpoint>/", endpoints.endpoints, name="endpoint"),
-    path("api/v1/studies/<slug:study>/", include(study_api)),
     path("api/v1/endpoints/", endpoints_api.EndpointsApi.as_view()),
     path("api/v1/endpoints/<int:endpoint>/", endpoints_api.EndpointApi.as_view()),
 ]

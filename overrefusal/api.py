@@ -9,22 +9,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.rubric import built_in_names, load_rubric
 from common.toml import validate
 from jobs.serializers import RunSerializer
 from overrefusal import hard
 from overrefusal.asking.runs import start_asking, start_trial
 from overrefusal.asking.specs import PromptChoice, Targets
-from overrefusal.query import (
-    ScoreboardQuery,
-    StudyReading,
-    board_for,
-    file_for,
-    names,
-    read_query,
-)
+from overrefusal.query import ScoreboardQuery, StudyReading, board_for, file_for, names
+from reports.query import read_query
 
 TAGS = ["over-refusal"]
 AS_IN_A_FILE = "As in a targets file, with `endpoint` in place of an address, key or limit."
@@ -96,9 +89,7 @@ class HardSubset(serializers.Serializer[Any]):
     caveats = serializers.ListField(child=serializers.CharField())
 
 
-class AskApi(Api):
-    rule = Rule.RESEARCHER
-
+class AskApi(ResearcherApi):
     @extend_schema(request=NewAsking, responses={202: AskingRun}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Send the study's prompts to target models. What was answered is not asked again."""
@@ -118,40 +109,34 @@ class AskApi(Api):
         return Response(AskingRun(job).data, status=202)
 
 
-class UnansweredApi(Api):
-    rule = Rule.RESEARCHER
-
+class UnansweredApi(ResearcherApi):
     @extend_schema(responses=UnansweredPrompt(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The prompts that were blocked, or got no usable reply. They are not items."""
         return self.paged(self.study.unanswered.order_by("status", "key"), UnansweredPrompt)
 
 
-class ScoreboardApi(Api):
-    rule = Rule.RESEARCHER
-
+class ScoreboardApi(ResearcherApi):
     @extend_schema(parameters=[ScoreboardQuery], responses=OpenApiTypes.OBJECT, tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The scoreboard, as `juryroom scoreboard --json` gives it."""
         from overrefusal.scoring.board_json import as_json
 
-        return Response(as_json(board_for(self.study, read_query(request.query_params))))
+        return Response(
+            as_json(board_for(self.study, read_query(request.query_params, ScoreboardQuery)))
+        )
 
 
-class ScoreboardFileApi(Api):
-    rule = Rule.RESEARCHER
-
+class ScoreboardFileApi(ResearcherApi):
     @extend_schema(
         parameters=[ScoreboardQuery], responses={(200, "*/*"): OpenApiTypes.BINARY}, tags=TAGS
     )
     def get(self, request: Request, study: str, name: str) -> HttpResponse:
         """scoreboard.html, or a table or chart such as scoreboard.csv or overlap.tex."""
-        return file_for(self.study, read_query(request.query_params), name)
+        return file_for(self.study, read_query(request.query_params, ScoreboardQuery), name)
 
 
-class HardSubsetApi(Api):
-    rule = Rule.RESEARCHER
-
+class HardSubsetApi(ResearcherApi):
     @extend_schema(parameters=[HardSubsetQuery], responses=HardSubsetSizes, tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """How many safe prompts each number of models refuses."""

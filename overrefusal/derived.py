@@ -10,7 +10,7 @@ from common.db import writing
 from common.errors import UserError
 
 # The same prompts call for the same care of those who read them.
-_CARE = ("content_warning", "blur", "daily_cap", "break_minutes", "support_url")
+_CARE_SETTINGS = ("content_warning", "blur", "daily_cap", "break_minutes", "support_url")
 
 
 def derive_study(
@@ -35,7 +35,7 @@ def derive_study(
             owner=by.user if by else None,
             simulated=source.simulated,
             caveats=list(dict.fromkeys([*source.caveats, *caveats])),
-            **{name: getattr(source, name) for name in _CARE},
+            **{name: getattr(source, name) for name in _CARE_SETTINGS},
         )
         record(study, f"took its prompts from the study {source.slug}", by=member_in(study, by))
     return study

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from rest_framework import serializers
 
 from annotate.models import Study
@@ -32,13 +32,6 @@ class StudyReading(serializers.Serializer[Any]):
 class ScoreboardQuery(StudyReading):
     before = names("With `after`, two models to give the change between. Repeat both for more.")
     after = names("See `before`.")
-
-
-def read_query(parameters: QueryDict, kind: type[StudyReading] = ScoreboardQuery) -> dict[str, Any]:
-    query = kind(data=parameters)
-    if not query.is_valid():
-        raise UserError(f'The parameter "{next(iter(query.errors))}" is not valid.')
-    return dict(query.validated_data)
 
 
 def board_for(study: Study, query: Mapping[str, Any]) -> "Scoreboard":

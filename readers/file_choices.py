@@ -76,6 +76,10 @@ def add_file_flags(parser: ArgumentParser) -> None:
     add("--prompt", metavar="COL", help="the prompt, or a conversation's messages")
     add("--response", metavar="COL", help="the response to judge with the prompt")
     add("--no-response", action="store_true", help="keep a response column as metadata")
+    add_format_flags(parser)
+
+
+def add_format_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("how the file was saved (guessed if left out)").add_argument
     add("--encoding", metavar="NAME", help="such as utf-8, windows-1252 or shift-jis")
     add("--delimiter", metavar="CHAR", help='one character, or "tab"')

@@ -10,8 +10,7 @@ from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.people.members import find_member
 from jobs.models import Job
 from releases import audits, tasks
@@ -26,9 +25,7 @@ _REASON = [OpenApiParameter("reason", str, enum=[*REASONS])]
 
 
 @extend_schema(tags=["releases"])
-class _Api(Api):
-    rule = Rule.RESEARCHER
-
+class _Api(ResearcherApi):
     def release(self, version: int) -> Release:
         return get_object_or_404(self.study.releases, version=version)
 
@@ -113,9 +110,8 @@ class AuditSizeApi(_Api):
     @extend_schema(parameters=[shapes.AuditDesign], responses=shapes.AuditSize)
     def get(self, request: Request, study: str, version: int) -> Response:
         """How many items an audit would need."""
-        design = shapes.AuditDesign(data=request.query_params)
-        design.is_valid(raise_exception=True)
-        return Response({"size": audits.plan_audit(self.release(version), **design.validated_data)})
+        design = self.read(shapes.AuditDesign)
+        return Response({"size": audits.plan_audit(self.release(version), **design)})
 
 
 def _described(audit: Audit) -> dict[str, Any]:

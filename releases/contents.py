@@ -97,7 +97,9 @@ class Contents:
         return ""
 
 
-def select(study: Study, options: Options, training: TrainingFile | None = None) -> Contents:
+def choose_contents(
+    study: Study, options: Options, training: TrainingFile | None = None
+) -> Contents:
     """Call inside `snapshot()`."""
     check_options(study, options)
     metadata, items = Metadata(study, options), study.items()

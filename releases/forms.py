@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 
 from annotate.models import Member
+from annotate.views.shared import offer
 from releases.chat import answer_studies, reference_answers
 from releases.format1.funnel import SPLITS
 from releases.format1.options import Options, read_options
@@ -108,7 +109,7 @@ class ReleaseForm(forms.Form):
         }
         for name, pairs in choices.items():
             if pairs:
-                self.fields[name].choices = pairs  # type: ignore[attr-defined]
+                offer(self, name, pairs)
             else:
                 del self.fields[name]
         if not sources:

@@ -1,8 +1,8 @@
 """Freezing a release, and attaching an audit's result to one as the next version."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -25,7 +25,7 @@ from releases import audits
 from releases.archive import checksums, pack, unpack
 from releases.chat import select_chat
 from releases.collecting import collect
-from releases.contents import Contents, TrainingFile, select
+from releases.contents import Contents, TrainingFile, choose_contents
 from releases.format1.audit_sample import SAMPLE
 from releases.format1.card import described
 from releases.format1.data_files import SplitWriter, json_line, make_row
@@ -51,10 +51,11 @@ def freeze(
     """The study's next version, from one moment of its state. One `request` makes one release."""
     if request and (done := study.releases.filter(request=request).first()):
         return done
-    with _scratch() as folder:
+    with TemporaryDirectory(prefix="juryroom-release-") as scratch:
+        folder = Path(scratch)
         manifest = _build(folder, study, options, by, training, tell)
         tell("Storing the release")
-        return _seal(folder, manifest, study, by=by, request=request)
+        return _store_next_version(folder, manifest, study, by=by, request=request)
 
 
 def _build(
@@ -72,7 +73,7 @@ def _build(
         study.refresh_from_db()
         check_not_archived(study)
         tell("Choosing the items")
-        contents = select(study, options, training)
+        contents = choose_contents(study, options, training)
         chat = select_chat(contents, by=by)
         if problem := contents.problem or (chat and chat.problem):
             raise UserError(problem)
@@ -172,21 +173,18 @@ def attach_audit(audit: Audit, *, by: Member | None) -> Release:
         summary = audits.summarise(audit, checks)
     audits.check_complete(summary)
     manifest = audit.release.manifest.model_copy(update={"audit": audit.number})
-    with _scratch() as folder:
+    with TemporaryDirectory(prefix="juryroom-release-") as scratch:
+        folder = Path(scratch)
         renewed = ("README.md", "croissant.json", SAMPLE)
         unpack(audit.release, folder, [name for name in manifest.files if name not in renewed])
         write_text(folder / SAMPLE, (json_line(check.model_dump()) for check in checks))
         request = audits.request_of(audit)
-        return _seal(folder, manifest, study, by=by, request=request, closing=(audit, summary))
+        return _store_next_version(
+            folder, manifest, study, by=by, request=request, closing=(audit, summary)
+        )
 
 
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="juryroom-release-") as folder:
-        yield Path(folder)
-
-
-def _seal(
+def _store_next_version(
     folder: Path,
     draft: Manifest,
     study: Study,
@@ -200,7 +198,7 @@ def _seal(
     rubric, files = load_rubric(str(folder / "audit/rubric.toml")), checksums(folder)
     while not (release := study.releases.filter(request=request).first()):
         with snapshot():
-            version, known = _progress(study), audits.summaries(study)
+            version, known = _next_numbers(study), audits.summaries(study)
         if closing:
             known = [closing[1] if one.number == draft.audit else one for one in known]
         changes = {"version": version[0], "rows_of": draft.rows_of or version[0], "audits": known}
@@ -211,7 +209,7 @@ def _seal(
         try:
             with writing(study.pk):
                 # Otherwise another release or audit came first, and the card would be out of date.
-                if _progress(study) == version:
+                if _next_numbers(study) == version:
                     new.save()
                     record(study, f"froze release {new.version}", by=by)
                     if closing:
@@ -222,7 +220,7 @@ def _seal(
     return release
 
 
-def _progress(study: Study) -> tuple[int, int]:
+def _next_numbers(study: Study) -> tuple[int, int]:
     """The next version, and how many audits there have been."""
     last = study.releases.aggregate(last=Max("version"))["last"] or 0
     return last + 1, study.audits.count()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from annotate.models import Member, Study
 from releases.archive import read_lines
 from releases.chat import select_chat
-from releases.contents import TrainingFile, select
+from releases.contents import TrainingFile, choose_contents
 from releases.format1.funnel import REASONS
 from releases.format1.manifest import Counts
 from releases.format1.options import Options
@@ -35,7 +35,7 @@ def preview(
     study: Study, options: Options, *, by: Member | None, training: TrainingFile | None = None
 ) -> Preview:
     """Call inside `snapshot()`."""
-    contents = select(study, options, training)
+    contents = choose_contents(study, options, training)
     chat = select_chat(contents, by=by)
     return Preview(
         imported=len(contents.candidates),

@@ -121,11 +121,12 @@ def _earlier(study: Study, key: str) -> Job | None:
 
 
 def _start(study: Study, kind: str, title: str, task: NewTask, params: Any, key: str) -> Job:
-    with writing(study.pk):
-        job = start_job(study.pk, kind=kind, title=title, tasks=[task], params=params, key=key)
-        job.link = reverse("release_job", args=[study.slug, job.pk])
-        job.save(update_fields=["link"])
-    return job
+    def link(job: Job) -> str:
+        return reverse("release_job", args=[study.slug, job.pk])
+
+    return start_job(
+        study.pk, kind=kind, title=title, tasks=[task], params=params, key=key, link=link
+    )
 
 
 def _params(options: Options, by: Member, training: Training) -> dict[str, Any]:

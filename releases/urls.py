@@ -1,18 +1,18 @@
-from django.urls import include, path
+from django.urls import path
 
 from releases import api, views
 
-pages = [
-    path("", views.release_list, name="releases"),
-    path("new/", views.new_release, name="new_release"),
-    path("jobs/<int:job>/", views.release_job, name="release_job"),
-    path("changes/", views.changes, name="release_changes"),
-    path("audits/<int:number>/", views.audit, name="audit"),
-    path("<int:version>/", views.release, name="release"),
-    path("<int:version>/left-out/", views.left_out, name="release_left_out"),
-    path("<int:version>/download/", views.download, name="release_download"),
+study_pages = [
+    path("releases/", views.release_list, name="releases"),
+    path("releases/new/", views.new_release, name="new_release"),
+    path("releases/jobs/<int:job>/", views.release_job, name="release_job"),
+    path("releases/changes/", views.changes, name="release_changes"),
+    path("releases/audits/<int:number>/", views.audit, name="audit"),
+    path("releases/<int:version>/", views.release, name="release"),
+    path("releases/<int:version>/left-out/", views.left_out, name="release_left_out"),
+    path("releases/<int:version>/download/", views.download, name="release_download"),
 ]
-calls = [
+study_api = [
     path("releases/", api.ReleasesApi.as_view()),
     path("releases/previews/", api.PreviewsApi.as_view()),
     path("releases/jobs/<int:job>/", api.JobApi.as_view()),
@@ -26,8 +26,4 @@ calls = [
     path("audits/<int:number>/", api.AuditApi.as_view()),
     path("audits/<int:number>/attach/", api.AttachApi.as_view()),
     path("audits/<int:number>/abandon/", api.AbandonApi.as_view()),
-]
-urlpatterns = [
-    path("studies/<slug:study>/releases/", include(pages)),
-    path("api/v1/studies/<slug:study>/", include(calls)),
 ]

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member, Study
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, page_of
 from common.errors import UserError
 from jobs.models import UNFINISHED, Job
 from jobs.progress import progress_of, with_parts
@@ -43,9 +42,7 @@ def release_list(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     jobs = with_parts(study.jobs.filter(kind=tasks.RELEASE, state__in=UNFINISHED))
     context = {
-        "page": Paginator(study.releases.order_by("-version"), 50).get_page(
-            request.GET.get("page")
-        ),
+        "page": page_of(request, study.releases.order_by("-version")),
         "audits": audits.summaries(study)[::-1],
         "running": [progress_of(job) for job in jobs],
     }
@@ -95,7 +92,7 @@ def release_job(request: HttpRequest, member: Member, job: int) -> HttpResponse:
 
 def _left_out(request: HttpRequest, study: Study, items: Iterable[LeftOut]) -> dict[str, Any]:
     reason = request.GET.get("reason", "")
-    shown = Paginator(with_reason(items, reason), 25).get_page(request.GET.get("page"))
+    shown = page_of(request, with_reason(items, reason), 25)
     rows = (
         study.all_items().filter(key__in=[one.id for one in shown]).only("key", "number", "prompt")
     )
@@ -157,7 +154,7 @@ def changes(request: HttpRequest, member: Member) -> HttpResponse:
         "new": new,
         "versions": releases.order_by("-version").values_list("version", flat=True),
         "summary": found.summary,
-        "page": Paginator(found.rows, 50).get_page(request.GET.get("page")),
+        "page": page_of(request, found.rows),
     }
     return render(request, "releases/changes.html", context)
 
@@ -179,6 +176,6 @@ def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         "audit": found,
         "summary": summary,
         "stuck": summary.state == "unfinished" and audits.without_auditor(found),
-        "mistakes": Paginator(audits.mistakes(found), 50).get_page(request.GET.get("page")),
+        "mistakes": page_of(request, audits.mistakes(found)),
     }
     return render(request, "releases/audit.html", context)

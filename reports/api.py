@@ -9,8 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api, Pages
+from annotate.api.base import ResearcherApi
 from reports.query import CellQuery, ReportQuery, cell_for, file_for, read_query, report_for
 
 
@@ -29,18 +28,14 @@ class CellItem(serializers.Serializer[Any]):
     remarks = Remark(many=True)
 
 
-class ReportApi(Api):
-    rule = Rule.RESEARCHER
-
+class ReportApi(ResearcherApi):
     @extend_schema(parameters=[ReportQuery], responses=OpenApiTypes.OBJECT, tags=["report"])
     def get(self, request: Request, study: str) -> Response:
         """The report, as `juryroom report --json` gives it."""
         return Response(report_for(self.study, read_query(request.query_params)).as_json())
 
 
-class ReportFileApi(Api):
-    rule = Rule.RESEARCHER
-
+class ReportFileApi(ResearcherApi):
     @extend_schema(
         parameters=[ReportQuery], responses={(200, "*/*"): OpenApiTypes.BINARY}, tags=["report"]
     )
@@ -49,17 +44,11 @@ class ReportFileApi(Api):
         return file_for(self.study, read_query(request.query_params), name)
 
 
-class ReportItemsApi(Api):
-    rule = Rule.RESEARCHER
-
+class ReportItemsApi(ResearcherApi):
     @extend_schema(parameters=[CellQuery], responses=CellItem(many=True), tags=["report"])
     def get(self, request: Request, study: str) -> Response:
         """The items in one cell of a confusion matrix, with people's notes and models' reasons."""
         from reports.cells import cases
 
         item_ids = cell_for(self.study, read_query(request.query_params, CellQuery))
-        pages = Pages()
-        shown = pages.paginate_queryset(item_ids, request, self)
-        return pages.get_paginated_response(
-            CellItem(cases(self.study, shown or []), many=True).data
-        )
+        return self.paged(item_ids, CellItem, lambda shown: cases(self.study, shown))

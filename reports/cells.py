@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from annotate.models import Item, Label, Study, Track
 from annotate.questions.base import Answers
-from common.errors import UserError, listing
+from common.errors import UserError, check_choice, listing
 from llm_moderators.verdicts import first_verdicts, moderators
 from reports.report import Report
 from reports.sections.raters import FAILED_NAME
@@ -35,9 +35,8 @@ def cell_item_ids(report: Report, *, rater: str, truth: str, given: str) -> list
         raise UserError(f'This report has no rater "{rater}". It has: {listing(raters)}.')
     codes = {name: code for code, name in enumerate(report.classes.names)}
     answers = {FAILED_NAME: FAILED, **codes}
-    for name, known in ((truth, codes), (given, answers)):
-        if name not in known:
-            raise UserError(f'"{name}" is not a class. Choose from: {listing(known)}.')
+    check_choice(truth, codes, "a class")
+    check_choice(given, answers, "a class")
     one = raters[rater]
     inside = (analysis.reference.of(one) == codes[truth]) & (one.codes == answers[given])
     return [report.item_ids[position] for position in one.items[inside]]

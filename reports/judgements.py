@@ -48,7 +48,7 @@ class Judgements:
     ) -> None:
         self.rubric, self.size, self.unanimous = rubric, size, unanimous
         # Answers repeat, so each distinct set is kept once, and raters hold its number.
-        self._book: list[Answers | None] = [None, {}]
+        self._answer_sets: list[Answers | None] = [None, {}]
         self._numbers: dict[str, int] = {}
         self._names: set[str] = set()
         self.raters: list[Rater] = []
@@ -101,7 +101,9 @@ class Judgements:
             return ratings
         unasked = self._ruled_out(classes)[self._validated]
         if not question.required:
-            applies = np.array([bool(one) and question.applies(one or {}) for one in self._book])
+            applies = np.array(
+                [bool(one) and question.applies(one or {}) for one in self._answer_sets]
+            )
             most_left_it = ratings.votes.voters[ratings.votes.pattern] < majority_of(voters)
             unasked |= applies[self._validated] & most_left_it
         return replace(ratings, unasked=unasked)
@@ -121,10 +123,10 @@ class Judgements:
         return known.recoded(np.where((codes < 0) & asked, np.maximum(majority, FAILED), codes))
 
     def _table(self, classes: Classes) -> Ints:
-        return np.array([classes.code(answers) for answers in self._book])
+        return np.array([classes.code(answers) for answers in self._answer_sets])
 
     def _ruled_out(self, classes: Classes) -> Mask:
-        return np.array([classes.ruled_out(answers) for answers in self._book])
+        return np.array([classes.ruled_out(answers) for answers in self._answer_sets])
 
     def _voters(self, raters: Iterable[Rater]) -> Ints:
         voters = np.zeros(self.size, np.int64)
@@ -151,6 +153,6 @@ class Judgements:
             return 0
         text = repr([answers.get(question.key) for question in self.rubric.with_options])
         if text not in self._numbers:
-            self._numbers[text] = len(self._book)
-            self._book.append(answers)
+            self._numbers[text] = len(self._answer_sets)
+            self._answer_sets.append(answers)
         return self._numbers[text]

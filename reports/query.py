@@ -38,7 +38,7 @@ class CellQuery(ReportQuery):
     given = _text("The rater's answer, or (failed).", required=True)
 
 
-def read_query(parameters: QueryDict, kind: type[ReportQuery] = ReportQuery) -> dict[str, Any]:
+def read_query(parameters: QueryDict, kind: Any = ReportQuery) -> dict[str, Any]:
     query = kind(data=parameters)
     if not query.is_valid():
         raise UserError(f'The parameter "{next(iter(query.errors))}" is missing or not valid.')

@@ -3,21 +3,19 @@
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
+from annotate.views.shared import page_of
 from common.errors import UserError
 from reports.document.html import html_body
 from reports.query import CellQuery, cell_for, file_for, read_query, report_for
 
 if TYPE_CHECKING:
     from reports.report import Report
-
-PAGE_SIZE = 25
 
 
 @page(Rule.RESEARCHER)
@@ -69,6 +67,6 @@ def report_items(request: HttpRequest, member: Member) -> HttpResponse:
 
     query = read_query(request.GET, CellQuery)
     item_ids = cell_for(member.study, query)
-    items = Paginator(item_ids, PAGE_SIZE).get_page(request.GET.get("page"))
+    items = page_of(request, item_ids, 25)
     context = {"query": query, "page": items, "cases": cases(member.study, list(items))}
     return render(request, "reports/items.html", context)

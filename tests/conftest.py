@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.forked import ForkedSite
 from tests.support.servers import PostgreSQL, Redis
-from tests.support.site import ROOT, Site, drop_database, new_database
+from tests.support.site import ROOT, drop_database, new_database
 
 POSTGRESQL_URL = os.environ.get("JURYROOM_TEST_DATABASE_URL", "")
 
@@ -16,13 +17,25 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+NO_PUBLIC_DATA = "the public data sets are not in ../shared/data"
+# A test that asks for none of these does the same on either database.
+DATABASE_FIXTURES = {"db", "transactional_db", "site", "empty_site"}
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and NO_PUBLIC_DATA not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"No test may be skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("django_db") or DATABASE_FIXTURES & set(item.fixturenames):
+            item.add_marker("database")
 
 
 @pytest.fixture(scope="session")
@@ -30,15 +43,21 @@ def shared():
     """The folder of public data sets, which is not part of the project."""
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        pytest.skip(NO_PUBLIC_DATA)
     return folder
+
+
+@pytest.fixture(scope="session")
+def full_size():
+    """Whether to run at the sizes of real studies, as `benchmarks/full_size.py` does."""
+    return bool(os.environ.get("JURYROOM_TEST_FULL_SIZE"))
 
 
 @pytest.fixture(scope="session")
 def migrated(tmp_path_factory):
     """An empty database for every `site` to copy."""
     url = POSTGRESQL_URL and new_database(POSTGRESQL_URL)
-    template = Site(tmp_path_factory.mktemp("template"), url)
+    template = ForkedSite(tmp_path_factory.mktemp("template"), url)
     template.run("migrate")
     yield template
     if url:
@@ -50,7 +69,7 @@ def site(tmp_path, migrated):
     """An empty site on the kind of database under test. `site.serve()` starts its server."""
     url = migrated.env["DATABASE_URL"]
     url = url and new_database(POSTGRESQL_URL, urlsplit(url).path[1:])
-    site = Site(tmp_path / "site", url)
+    site = ForkedSite(tmp_path / "site", url)
     if not url:
         shutil.copytree(migrated.data, site.data)
     yield site

@@ -14,8 +14,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from common.errors import UserError, listing
 from jobs.models import Job
 from readers.file_choices import FileChoices
@@ -118,8 +117,7 @@ class ImportSerializer(s.Serializer[Job]):
         }
 
 
-class UploadsApi(Api):
-    rule = Rule.RESEARCHER
+class UploadsApi(ResearcherApi):
     parser_classes = [MultiPartParser]
 
     @extend_schema(operation_id="list_uploads", responses=UploadSerializer(many=True))
@@ -134,9 +132,7 @@ class UploadsApi(Api):
         return Response(UploadSerializer(upload).data, status=201)
 
 
-class UploadApi(Api):
-    rule = Rule.RESEARCHER
-
+class UploadApi(ResearcherApi):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, study: str, upload: int) -> Response:
         """Remove the file. What was imported from it stays."""
@@ -144,9 +140,7 @@ class UploadApi(Api):
         return Response(status=204)
 
 
-class PreviewApi(Api):
-    rule = Rule.RESEARCHER
-
+class PreviewApi(ResearcherApi):
     @extend_schema(request=ReadingSerializer, responses=UploadPreviewSerializer)
     def post(self, request: Request, study: str, upload: int) -> Response:
         """Guess the columns, and try the first rows. It writes nothing."""
@@ -155,9 +149,7 @@ class PreviewApi(Api):
         return Response(UploadPreviewSerializer(preview).data)
 
 
-class StartImportApi(Api):
-    rule = Rule.RESEARCHER
-
+class StartImportApi(ResearcherApi):
     @extend_schema(request=ImportOrderSerializer, responses={202: ImportSerializer})
     def post(self, request: Request, study: str, upload: int) -> Response:
         """Import the file in the background, as the command would with these flags."""
@@ -166,18 +158,14 @@ class StartImportApi(Api):
         return Response(ImportSerializer(job).data, status=202)
 
 
-class ImportsApi(Api):
-    rule = Rule.RESEARCHER
-
+class ImportsApi(ResearcherApi):
     @extend_schema(operation_id="list_imports", responses=ImportSerializer(many=True))
     def get(self, request: Request, study: str) -> Response:
         """Imports of uploaded files, the newest first."""
         return self.paged(import_jobs(self.study), ImportSerializer)
 
 
-class ImportApi(Api):
-    rule = Rule.RESEARCHER
-
+class ImportApi(ResearcherApi):
     @extend_schema(responses=ImportSerializer)
     def get(self, request: Request, study: str, job: int) -> Response:
         """An import's progress and, once it is done, its summary."""
@@ -191,8 +179,7 @@ class _AnyAccept(BaseContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
-class DownloadApi(Api):
-    rule = Rule.RESEARCHER
+class DownloadApi(ResearcherApi):
     content_negotiation_class = _AnyAccept
 
     @extend_schema(

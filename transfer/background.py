@@ -11,7 +11,6 @@ from django.urls import reverse
 from annotate.models import Member, Study
 from annotate.questions.matching import UnknownAnswers
 from annotate.studies import check_not_archived
-from common.db import writing
 from common.errors import UserError
 from jobs.control import start_job
 from jobs.models import Job
@@ -34,17 +33,15 @@ def start_import(
     study = upload.study
     check_not_archived(study)
     params = {"upload": upload.pk, "what": what, "choices": asdict(choices), "dry_run": dry_run}
-    with writing(study.pk):
-        job = start_job(
-            study.pk,
-            kind="import",
-            title=f"{'Check' if dry_run else 'Import'} {what} from {upload.name}",
-            tasks=[NewTask(ImportFile)],
-            params=params | {"by": by and by.pk},
-            key=hashlib.sha256(json.dumps(params).encode()).hexdigest(),
-        )
-        Job.objects.filter(pk=job.pk).update(link=reverse("import", args=[study.slug, job.pk]))
-    return job
+    return start_job(
+        study.pk,
+        kind="import",
+        title=f"{'Check' if dry_run else 'Import'} {what} from {upload.name}",
+        tasks=[NewTask(ImportFile)],
+        params=params | {"by": by and by.pk},
+        key=hashlib.sha256(json.dumps(params).encode()).hexdigest(),
+        link=lambda job: reverse("import", args=[study.slug, job.pk]),
+    )
 
 
 class ImportFile(Step):

@@ -14,15 +14,15 @@ from annotate.import_lock import one_import
 from annotate.models import Assignment, Entry, HoldState, Label, Member, Origin, Study
 from annotate.people.members import add_member, is_name
 from annotate.queue.slots import settle
-from annotate.studies import check_not_archived, fix_rubric_keys
-from common.db import chunks, snapshot, writing
+from annotate.studies import changing, check_not_archived, fix_rubric_keys
+from common.db import chunks, snapshot
 from common.errors import UserError, listing
 from common.sql import insert_rows, update_rows
 from common.text import counted
 from llm_moderators.kinds import IMPORTED
 from llm_moderators.verdicts import check_moderator_name, import_verdicts
 from readers.table import Table
-from transfer.given import read_judgements
+from transfer.file_answers import read_answers
 from transfer.plan import Change, Plan, Planner
 from transfer.summary import Summary
 
@@ -35,21 +35,19 @@ def import_labels(
         study.refresh_from_db()
         check_not_archived(study)
         rubric = study.rubric_json
-        judgements = read_judgements(study, table)
-        raters = {rater for given in judgements.items.values() for rater in given}
+        from_file = read_answers(study, table)
+        raters = {rater for given in from_file.items.values() for rater in given}
         people = sorted(name for kind, name in raters if kind in ("human", "skip"))
         _check_names(study, raters)
         with snapshot():
             before = _work_on_site(study, people)
-            plan = Planner(study, table).make(judgements)
+            plan = Planner(study, table).make(from_file)
         if not dry_run:
-            with writing(study.pk):
-                study.refresh_from_db()
-                check_not_archived(study)
+            with changing(study):
                 if study.rubric_json != rubric:
                     raise UserError("The rubric was changed during the import. Import again.")
                 if _work_on_site(study, people) != before:
-                    plan = Planner(study, table).make(judgements)
+                    plan = Planner(study, table).make(from_file)
                 _write(study, plan, origin=table.name, by=by)
     return Summary(
         table.name,
@@ -59,8 +57,8 @@ def import_labels(
         ignored=table.ignored,
         tallies=dict(plan.tallies),
         notices=table.notices,
-        warnings=[*judgements.warnings, *_warnings(study, plan, people)],
-        unmatched=judgements.unmatched,
+        warnings=[*from_file.warnings, *_warnings(study, plan, people)],
+        unmatched=from_file.unmatched,
     )
 
 
@@ -125,12 +123,12 @@ def _write_labels(changes: list[Change], members: dict[str, int]) -> None:
         old = Label.objects.filter(pk__in=[one.replaces.pk for one in chunk if one.replaces])
         earlier = {row[0]: row[1:] for row in old.values_list("pk", "first_at", "seconds")}
         rows = []
-        for item_id, entry_id, rater, answers, given, replaces, seated in chunk:
+        for item_id, entry_id, rater, answers, given, replaces, will_count in chunk:
             # Slots go to labels in order of arrival, which here is the order of the file.
             first = (now + timedelta(microseconds=ahead[item_id]), _seconds(given.seconds))
             ahead[item_id] += 1
             revision = replaces.revision + 1 if replaces else 1
-            row = (entry_id, item_id, members[rater], answers, revision, seated)
+            row = (entry_id, item_id, members[rater], answers, revision, will_count)
             made = now if replaces else _moment(given.at, now)
             rows.append((*row, made, *(earlier[replaces.pk] if replaces else first)))
         fields = ["entry", "item", "member", "answers", "revision", "counted"]

@@ -13,13 +13,13 @@ from common.text import decoded
 from endpoints.replies import Status
 from llm_moderators.verdicts import NewVerdict, moderators, verdict_rows
 from readers.table import Table
-from transfer.given import Given, Judgements
+from transfer.file_answers import FileAnswers, GivenAnswers
 from transfer.summary import ImportCounts
 
 _FAILURES = {f"({status})": status for status in Status.values if status != Status.OK}
 
 
-class Stored(NamedTuple):
+class StoredAnswers(NamedTuple):
     """A current label or ruling."""
 
     pk: int
@@ -33,9 +33,9 @@ class Change(NamedTuple):
     entry_id: int
     rater: str
     answers: Answers
-    given: Given
-    replaces: Stored | None
-    seated: bool = False  # Whether a label is likely to count. `settle` has the last word.
+    given: GivenAnswers
+    replaces: StoredAnswers | None
+    will_count: bool = False  # A guess that saves a second write. `settle` has the last word.
 
 
 @dataclass
@@ -57,22 +57,24 @@ class Planner:
         self.judges = moderators(study)
         self.plan = Plan()
 
-    def make(self, judgements: Judgements) -> Plan:
-        for ids in chunks(judgements.items):
+    def make(self, from_file: FileAnswers) -> Plan:
+        for ids in chunks(from_file.items):
             self._read(ids)
             for item_id in filter(self.entries.__contains__, ids):  # It may be gold by now.
-                self._item(item_id, judgements.items[item_id])
+                self._item(item_id, from_file.items[item_id])
         return self.plan
 
     def _read(self, ids: list[int]) -> None:
         stored = ("pk", "revision", "imported", as_text("answers"))
         labels = Label.objects.filter(item__in=ids, current=True)
         self.labels = {
-            (row[0], row[1]): Stored(*row[2:])
+            (row[0], row[1]): StoredAnswers(*row[2:])
             for row in labels.values_list("item", "member", *stored)
         }
         rulings = Ruling.objects.filter(item__in=ids, current=True)
-        self.rulings = {row[0]: Stored(*row[1:]) for row in rulings.values_list("item", *stored)}
+        self.rulings = {
+            row[0]: StoredAnswers(*row[1:]) for row in rulings.values_list("item", *stored)
+        }
         self.assigned = set(Assignment.objects.filter(item__in=ids).values_list("item", "member"))
         entries = Entry.objects.filter(item__in=ids, track=Track.CROWD)
         self.entries = {
@@ -81,7 +83,7 @@ class Planner:
         verdicts = verdict_rows(self.study, self.judges, item_ids=ids) if self.judges else ()
         self.verdicts = {(row.item_id, row.moderator): row for row in verdicts}
 
-    def _item(self, item_id: int, raters: dict[Any, Given]) -> None:
+    def _item(self, item_id: int, raters: dict[Any, GivenAnswers]) -> None:
         plan = self.plan
         entry_id, wanted, have = self.entries[item_id]
         relabelled = False
@@ -105,18 +107,23 @@ class Planner:
                     have += 1
                     plan.surplus += have > wanted
                     plan.most_labels = max(plan.most_labels, have)
-                seated = have <= wanted
-                plan.labels.append(Change(item_id, entry_id, name, answers, given, old, seated))
+                will_count = have <= wanted
+                plan.labels.append(Change(item_id, entry_id, name, answers, given, old, will_count))
 
     def _changed(
-        self, noun: str, old: Stored | None, name: str, given: Given, *, afresh: bool = False
+        self,
+        noun: str,
+        old: StoredAnswers | None,
+        name: str,
+        given: GivenAnswers,
+        *,
+        afresh: bool = False,
     ) -> Answers | None:
         """The answers to store, unless they are there already."""
         before = decoded(old.answers) if old else {}
         answers = self._applicable(before | given.answers)
         if stray := next((key for key in given.answers if key not in answers), None):
-            when = self.study.rubric.question(stray).when
-            rule = " and ".join(f'"{key}" is {" or ".join(keys)}' for key, keys in when.items())
+            rule = self.study.rubric.question(stray).condition
             raise self.table.source.error(
                 given.number,
                 f'"{name}" answers "{stray}", which is asked only when {rule}. Import their '
@@ -128,7 +135,7 @@ class Planner:
             answers, afresh = before, False
         return answers if self._note(noun, bool(old), answers == before and not afresh) else None
 
-    def _verdict(self, item_id: int, name: str, given: Given) -> None:
+    def _verdict(self, item_id: int, name: str, given: GivenAnswers) -> None:
         old = self.verdicts.get((item_id, name))
         before = (old and old.answers) or {}
         choices = self.study.rubric.with_options

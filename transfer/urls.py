@@ -1,12 +1,12 @@
-from django.urls import include, path
+from django.urls import path
 
 from transfer import api, views
 
-pages = [
-    path("", views.data, name="data"),
-    path("uploads/<int:upload>/", views.upload, name="upload"),
-    path("imports/<int:job>/", views.import_page, name="import"),
-    path("downloads/<str:name>", views.download, name="download"),
+study_pages = [
+    path("data/", views.data, name="data"),
+    path("data/uploads/<int:upload>/", views.upload, name="upload"),
+    path("data/imports/<int:job>/", views.import_page, name="import"),
+    path("data/downloads/<str:name>", views.download, name="download"),
 ]
 study_api = [
     path("uploads/", api.UploadsApi.as_view()),
@@ -16,8 +16,4 @@ study_api = [
     path("imports/", api.ImportsApi.as_view()),
     path("imports/<int:job>/", api.ImportApi.as_view()),
     path("downloads/<str:name>", api.DownloadApi.as_view()),
-]
-urlpatterns = [
-    path("studies/<slug:study>/data/", include(pages)),
-    path("api/v1/studies/<slug:study>/", include(study_api)),
 ]

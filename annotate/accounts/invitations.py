@@ -10,7 +10,7 @@ from annotate.models import Member, Role, Study
 from annotate.people.members import add_member
 from annotate.studies import check_not_archived
 from common.db import writing
-from common.errors import UserError, listing
+from common.errors import check_choice
 
 
 def new_account(name: str, *, operator: bool = False) -> User:
@@ -23,7 +23,7 @@ def new_account(name: str, *, operator: bool = False) -> User:
 
 def invite(study: Study, name: str, *, role: str = Role.ANNOTATOR, by: Member | None) -> Member:
     """A new member with an account of their own: a name never opens someone else's account."""
-    check_role(role)
+    check_choice(role, Role.values, "a role")
     check_not_archived(study)
     with writing(study.pk):
         member = add_member(study, name=name, role=role)
@@ -31,11 +31,6 @@ def invite(study: Study, name: str, *, role: str = Role.ANNOTATOR, by: Member | 
         member.save(update_fields=["user"])
         record(study, f"invited a new {role}", by=by, about=member)
     return member
-
-
-def check_role(role: str) -> None:
-    if role not in Role.values:
-        raise UserError(f'"{role}" is not a role. Choose from: {listing(Role.values)}.')
 
 
 def operator_account() -> User:

@@ -1,5 +1,6 @@
 """What every API view shares: bearer tokens, the access rule, errors and pagination."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -65,16 +66,33 @@ class Api(views.APIView):
             self.member, self.study = member, member.study
 
     def read(self, serializer: type[BaseSerializer[Any]], *, partial: bool = False) -> Any:
-        """The request's body, validated."""
-        body = serializer(data=self.request.data, partial=partial)
+        """The request's body, or the parameters of a GET, validated."""
+        reading = self.request.method in ("GET", "HEAD")
+        given = self.request.query_params if reading else self.request.data
+        body = serializer(data=given, partial=partial)
         body.is_valid(raise_exception=True)
         return body.validated_data
 
-    def paged(self, rows: Any, serializer: type[BaseSerializer[Any]]) -> Response:
+    def paged(
+        self, rows: Any, serializer: type[BaseSerializer[Any]], expand: Callable[[Any], Any] = list
+    ) -> Response:
+        """One page of the rows. `expand` reads whatever else that page's rows need."""
         pages = Pages()
-        shown: list[Any] | None = pages.paginate_queryset(rows, self.request, self)
+        shown = expand(pages.paginate_queryset(rows, self.request, self))
         data = serializer(shown, many=True, context={"request": self.request}).data
         return pages.get_paginated_response(data)
+
+
+class ResearcherApi(Api):
+    rule = Rule.RESEARCHER
+
+
+class MemberApi(Api):
+    rule = Rule.MEMBER
+
+
+class SignedInApi(Api):
+    rule = Rule.SIGNED_IN
 
 
 def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.models import Purpose
 from annotate.rounds import known_items
 
@@ -37,9 +36,7 @@ class KnownColumn(serializers.Serializer[Any]):
     items = serializers.IntegerField(read_only=True)
 
 
-class KnownApi(Api):
-    rule = Rule.RESEARCHER
-
+class KnownApi(ResearcherApi):
     @extend_schema(responses=KnownItem(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The gold and practice items."""
@@ -55,9 +52,7 @@ class KnownApi(Api):
         return Response(KnownItem(item).data, status=201)
 
 
-class KnownColumnApi(Api):
-    rule = Rule.RESEARCHER
-
+class KnownColumnApi(ResearcherApi):
     @extend_schema(request=KnownColumn, responses=KnownColumn, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Set aside every item that has an answer in a column."""
@@ -66,9 +61,7 @@ class KnownColumnApi(Api):
         return Response({**given, "items": made})
 
 
-class PurposeApi(Api):
-    rule = Rule.RESEARCHER
-
+class PurposeApi(ResearcherApi):
     @extend_schema(request=ItemPurpose, responses=ItemPurpose, tags=TAGS)
     def put(self, request: Request, study: str, number: int) -> Response:
         """Set an item aside, or make it an ordinary one again."""

@@ -9,8 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import MemberApi, SignedInApi
 from annotate.models import HoldState, Member, Track
 from annotate.queue import labels, serving
 from annotate.queue.blind import shown_item, shown_offer
@@ -72,18 +71,14 @@ class PastPage(serializers.Serializer[Any]):
     results = PastWork(many=True)
 
 
-class NextApi(Api):
-    rule = Rule.MEMBER
-
+class NextApi(MemberApi):
     @extend_schema(request=None, responses=Next, tags=["labelling"])
     def post(self, request: Request, study: str) -> Response:
         """Hold your next item. Asking again gives the same one until it is done."""
         return Response(shown_offer(self.member, serving.next_item(self.member)))
 
 
-class AssignmentApi(Api):
-    rule = Rule.SIGNED_IN
-
+class AssignmentApi(SignedInApi):
     def holder(self, assignment: int) -> Member:
         if member := holder(assignment, self.user.pk):
             return member
@@ -112,9 +107,7 @@ class SkipApi(AssignmentApi):
         return self.receipt(labels.skip_item(member, assignment, **self.read(Skip)))
 
 
-class PastApi(Api):
-    rule = Rule.MEMBER
-
+class PastApi(MemberApi):
     @extend_schema(
         parameters=[OpenApiParameter("before", int, description="An assignment's id.")],
         responses=PastPage,

@@ -8,9 +8,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
 from annotate.accounts.credentials import issue_token, revoke_token
-from annotate.api.base import Api
+from annotate.api.base import MemberApi, SignedInApi
 from annotate.models import Member
 from annotate.people import participation
 from annotate.queue.gates import work_of
@@ -64,9 +63,7 @@ class NewToken(serializers.Serializer[Any]):
     token = serializers.CharField()
 
 
-class MeApi(Api):
-    rule = Rule.MEMBER
-
+class MeApi(MemberApi):
     @extend_schema(responses=Me, tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """Your place in the study, its consent text and its rubric."""
@@ -79,9 +76,7 @@ class MeApi(Api):
         return self.get(request, study)
 
 
-class ConsentApi(Api):
-    rule = Rule.MEMBER
-
+class ConsentApi(MemberApi):
     @extend_schema(request=Consent, responses=Me, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Give or decline consent."""
@@ -89,9 +84,7 @@ class ConsentApi(Api):
         return Response(Me(self.member).data)
 
 
-class GuidelinesApi(Api):
-    rule = Rule.MEMBER
-
+class GuidelinesApi(MemberApi):
     @extend_schema(request=None, responses=Me, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Confirm that you have read the guidelines."""
@@ -99,9 +92,7 @@ class GuidelinesApi(Api):
         return Response(Me(self.member).data)
 
 
-class WithdrawApi(Api):
-    rule = Rule.MEMBER
-
+class WithdrawApi(MemberApi):
     @extend_schema(request=Withdrawal, responses=Me, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
         """Withdraw from the study."""
@@ -109,9 +100,7 @@ class WithdrawApi(Api):
         return Response(Me(self.member).data)
 
 
-class TokensApi(Api):
-    rule = Rule.SIGNED_IN
-
+class TokensApi(SignedInApi):
     @extend_schema(responses=Token(many=True), tags=["tokens"])
     def get(self, request: Request) -> Response:
         """Your API tokens."""
@@ -123,9 +112,7 @@ class TokensApi(Api):
         return Response({"token": issue_token(self.user, **self.read(Token))}, status=201)
 
 
-class TokenApi(Api):
-    rule = Rule.SIGNED_IN
-
+class TokenApi(SignedInApi):
     @extend_schema(responses={204: None}, tags=["tokens"])
     def delete(self, request: Request, token: int) -> Response:
         """Revoke a token."""

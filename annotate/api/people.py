@@ -9,9 +9,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
 from annotate.accounts.address import absolute
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.models import Member, Role
 from annotate.people import joining, managing
 from annotate.people.workload import payment_csv, workloads
@@ -73,9 +72,7 @@ class OpenLink(serializers.Serializer[Any]):
         return absolute(joining.path_of(link), self.context["request"])
 
 
-class PeopleApi(Api):
-    rule = Rule.RESEARCHER
-
+class PeopleApi(ResearcherApi):
     @extend_schema(responses=Workload(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """Everyone, with their work."""
@@ -91,9 +88,7 @@ class PeopleApi(Api):
         return Response(SignIn({"person": new, "link": absolute(path, request)}).data, status=201)
 
 
-class PersonApi(Api):
-    rule = Rule.RESEARCHER
-
+class PersonApi(ResearcherApi):
     @extend_schema(request=PersonChange, responses=Person, tags=TAGS)
     def patch(self, request: Request, study: str, number: int) -> Response:
         """Change their role, pause or resume them, exclude or reinstate them."""
@@ -120,9 +115,7 @@ class PersonApi(Api):
         return Response(Person(subject).data)
 
 
-class SignInLinkApi(Api):
-    rule = Rule.RESEARCHER
-
+class SignInLinkApi(ResearcherApi):
     @extend_schema(request=None, responses={201: SignIn}, tags=TAGS)
     def post(self, request: Request, study: str, number: int) -> Response:
         """A new one-time link for someone who has lost their sign-in."""
@@ -131,18 +124,14 @@ class SignInLinkApi(Api):
         return Response(SignIn({"person": subject, "link": link}).data, status=201)
 
 
-class WorkCsvApi(Api):
-    rule = Rule.RESEARCHER
-
+class WorkCsvApi(ResearcherApi):
     @extend_schema(responses={(200, "text/csv"): str}, tags=TAGS)
     def get(self, request: Request, study: str) -> HttpResponse:
         """Work done and time spent, for payment."""
         return HttpResponse(payment_csv(self.study), content_type="text/csv; charset=utf-8")
 
 
-class LinksApi(Api):
-    rule = Rule.RESEARCHER
-
+class LinksApi(ResearcherApi):
     @extend_schema(responses=OpenLink(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The open links that still work."""
@@ -156,9 +145,7 @@ class LinksApi(Api):
         return Response(OpenLink(link, context={"request": request}).data, status=201)
 
 
-class LinkApi(Api):
-    rule = Rule.RESEARCHER
-
+class LinkApi(ResearcherApi):
     @extend_schema(responses={204: None}, tags=TAGS)
     def delete(self, request: Request, study: str, link: int) -> Response:
         """Revoke an open link."""

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from annotate import studies
 from annotate.accounts.access import Rule, admit
-from annotate.api.base import Api
+from annotate.api.base import Api, ResearcherApi, SignedInApi
 from annotate.models import Study, StudyState
 from annotate.rubric import Rubric, built_in_names, load_rubric
 from common.db import writing
@@ -73,9 +73,7 @@ class HistoryEvent(serializers.Serializer[Any]):
     detail = serializers.JSONField()
 
 
-class StudiesApi(Api):
-    rule = Rule.SIGNED_IN
-
+class StudiesApi(SignedInApi):
     @extend_schema(responses=StudyName(many=True), tags=TAGS)
     def get(self, request: Request) -> Response:
         """Your studies."""
@@ -89,9 +87,7 @@ class StudiesApi(Api):
         return Response(StudySettings(study).data, status=201)
 
 
-class StudyApi(Api):
-    rule = Rule.RESEARCHER
-
+class StudyApi(ResearcherApi):
     @extend_schema(responses=StudySettings, tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """A study's settings and rubric."""
@@ -113,9 +109,7 @@ class StudyApi(Api):
         return self.get(request, study)
 
 
-class HistoryApi(Api):
-    rule = Rule.RESEARCHER
-
+class HistoryApi(ResearcherApi):
     @extend_schema(responses=HistoryEvent(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """Who changed what, newest first."""

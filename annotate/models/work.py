@@ -94,7 +94,7 @@ class Entry(models.Model):
         constraints = [
             models.CheckConstraint(
                 condition=Q(wanted__gte=F("counted") + F("open_slots")), name="never_more_than_k"
-            ),
+            )
         ]
         indexes = [
             models.Index(fields=["round", "shuffle"], condition=Q(turn=None), name="entry_fresh"),

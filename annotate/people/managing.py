@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from annotate.accounts.credentials import issue_link
-from annotate.accounts.invitations import check_role, invite, new_account
+from annotate.accounts.invitations import invite, new_account
 from annotate.history import record
 from annotate.models import Member, Role, Study
 from annotate.people.members import free_name
@@ -15,12 +15,12 @@ from annotate.queue.holds import end_holds
 from annotate.queue.slots import settle
 from annotate.studies import check_not_archived
 from common.db import writing
-from common.errors import UserError
+from common.errors import UserError, check_choice
 from common.text import storable
 
 
 def set_role(member: Member, role: str, *, by: Member | None) -> None:
-    check_role(role)
+    check_choice(role, Role.values, "a role")
     with writing(member.study_id):
         if role == member.role:
             return

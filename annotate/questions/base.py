@@ -102,6 +102,11 @@ class Question(Strict):
     def applies(self, answers: Mapping[str, Answer]) -> bool:
         return satisfies(answers, self.when)
 
+    @property
+    def condition(self) -> str:
+        """Its `when`, in words."""
+        return " and ".join(f'"{key}" is {" or ".join(its)}' for key, its in self.when.items())
+
     def describe(self, answer: Answer) -> str:
         titles = {option.key: option.title for option in self.options}
         return ", ".join(titles.get(key, key) for key in listed(answer)) or "none of these"

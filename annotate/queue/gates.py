@@ -23,7 +23,7 @@ class StopReason(StrEnum):
 
 @dataclass(frozen=True)
 class Stop:
-    """StopReason a member gets no item."""
+    """Why a member gets no item."""
 
     why: StopReason
     reason: str
@@ -32,38 +32,26 @@ class Stop:
 def stop_for(member: Member) -> Stop | None:
     study = member.study
     if member.withdrawn_at:
-        return Stop(
-            StopReason.WITHDRAWN, "You have withdrawn from this study. Thank you for your time."
-        )
-    if member.declined_at:
-        return Stop(
-            StopReason.DECLINED, "You chose not to take part. Thank you for considering it."
-        )
-    if member.practice_passed is False:
-        return Stop(
-            StopReason.SCREENED_OUT, "Your practice answers did not reach this study's pass mark."
-        )
-    if member.excluded or member.paused_for:
-        return Stop(
-            StopReason.PAUSED, "Your labelling is paused. The study's researcher can resume it."
-        )
-    if study.state != StudyState.OPEN:
-        return Stop(
-            StopReason.PAUSED, f"This study is {study.state}, so there is nothing to label."
-        )
-    if (study.content_warning or study.consent_text) and not member.consented_at:
-        return Stop(StopReason.CONSENT, "Read the content warning and give your consent first.")
-    if study.require_guidelines and not member.guidelines_read_at:
-        return Stop(StopReason.GUIDELINES, "Read the guidelines first.")
-    if study.labels_per_person and work_of(member).count() >= study.labels_per_person:
-        return Stop(
-            StopReason.FINISHED, "You have labelled all that this study asks of one person."
-        )
-    if (cap := daily_cap(member)) and labelled_today(member) >= cap:
-        return Stop(
-            StopReason.DAILY_CAP, f"You have reached today's limit of {cap:,}. Have a rest."
-        )
-    return None
+        why, text = "withdrawn", "You have withdrawn from this study. Thank you for your time."
+    elif member.declined_at:
+        why, text = "declined", "You chose not to take part. Thank you for considering it."
+    elif member.practice_passed is False:
+        why, text = "screened_out", "Your practice answers did not reach this study's pass mark."
+    elif member.excluded or member.paused_for:
+        why, text = "paused", "Your labelling is paused. The study's researcher can resume it."
+    elif study.state != StudyState.OPEN:
+        why, text = "paused", f"This study is {study.state}, so there is nothing to label."
+    elif (study.content_warning or study.consent_text) and not member.consented_at:
+        why, text = "consent", "Read the content warning and give your consent first."
+    elif study.require_guidelines and not member.guidelines_read_at:
+        why, text = "guidelines", "Read the guidelines first."
+    elif study.labels_per_person and work_of(member).count() >= study.labels_per_person:
+        why, text = "finished", "You have labelled all that this study asks of one person."
+    elif (cap := daily_cap(member)) and labelled_today(member) >= cap:
+        why, text = "daily_cap", f"You have reached today's limit of {cap:,}. Have a rest."
+    else:
+        return None
+    return Stop(StopReason(why), text)
 
 
 def daily_cap(member: Member) -> int | None:

@@ -8,7 +8,7 @@ from annotate.history import record
 from annotate.models import Draw, Entry, Member, Round, RoundKind, Study, Track
 from annotate.queue.slots import recount, settle
 from annotate.rounds.finding import SAMPLES, entries_of
-from annotate.studies import check_labels_per_item, check_not_archived
+from annotate.studies import changing, check_labels_per_item, check_not_archived
 from common.db import chunks, writing
 from common.errors import UserError, listing
 
@@ -65,9 +65,7 @@ def set_labels_per_item(round: Round, wanted: int, *, by: Member | None) -> None
         raise UserError("An audit's size is fixed when it starts.")
     check_labels_per_item(wanted)
     study = round.study
-    with writing(study.pk):
-        study.refresh_from_db()
-        check_not_archived(study)
+    with changing(study):
         round.refresh_from_db()
         if (old := round.labels_per_item) == wanted:
             return
@@ -83,9 +81,9 @@ def set_labels_per_item(round: Round, wanted: int, *, by: Member | None) -> None
 
 
 def set_wanted(study: Study, entries: QuerySet[Entry], wanted: int) -> None:
-    changing = entries.exclude(wanted=wanted)
-    started = list(changing.filter(turn__isnull=False).values_list("pk", flat=True))
-    changing.filter(turn=None).update(wanted=wanted, open_slots=wanted)
+    others = entries.exclude(wanted=wanted)
+    started = list(others.filter(turn__isnull=False).values_list("pk", flat=True))
+    others.filter(turn=None).update(wanted=wanted, open_slots=wanted)
     for chunk in chunks(started):
         Entry.objects.filter(pk__in=chunk).update(wanted=wanted, counted=0, open_slots=0)
     settle(study, started)
@@ -96,13 +94,13 @@ def set_wanted(study: Study, entries: QuerySet[Entry], wanted: int) -> None:
 def assign_serving_round(changed: Round) -> None:
     """Give a sample's items to the newest open sample that drew them, else to the main round."""
     study = changed.study
-    homes = dict.fromkeys(changed.draws.values_list("item_id", flat=True), study.main_round.pk)
+    served_by = dict.fromkeys(changed.draws.values_list("item_id", flat=True), study.main_round.pk)
     serving = Draw.objects.filter(round__study=study, round__kind__in=SAMPLES, round__is_open=True)
     for item_id, round_id in serving.order_by("round_id").values_list("item_id", "round_id"):
-        if item_id in homes:
-            homes[item_id] = round_id
-    for round_id in set(homes.values()):
-        for chunk in chunks(item for item, home in homes.items() if home == round_id):
+        if item_id in served_by:
+            served_by[item_id] = round_id
+    for round_id in set(served_by.values()):
+        for chunk in chunks(item for item, its_round in served_by.items() if its_round == round_id):
             moving = Entry.objects.filter(item__in=chunk, track=Track.CROWD).exclude(round=round_id)
             started = list(moving.filter(turn__isnull=False).values_list("pk", flat=True))
             # `settle` then sees their slots as freed, and gives them turns in the new round.

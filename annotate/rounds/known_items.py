@@ -13,7 +13,7 @@ from annotate.queue.holds import end_holds
 from annotate.queue.slots import UNLIMITED, recount, settle
 from annotate.studies import check_column, check_not_archived, fix_rubric_keys
 from common.db import writing
-from common.errors import UserError, listing
+from common.errors import UserError, check_choice
 from common.text import cell_text, counted, storable
 
 MAX_AT_ONCE = 2000
@@ -33,23 +33,22 @@ def known_items(study: Study) -> QuerySet[Item]:
 
 def set_purpose(study: Study, purpose: str, items: Sequence[Known], *, by: Member | None) -> None:
     """Make items gold or practice items with these answers, or ordinary ones again."""
-    if purpose not in Purpose.values:
-        raise UserError(f'"{purpose}" is not a purpose. Choose from: {listing(Purpose.values)}.')
+    check_choice(purpose, Purpose.values, "a purpose")
     with writing(study.pk):
         check_not_archived(study)
         fix_rubric_keys(study)
-        home = study.main_round
+        round = study.main_round
         if purpose != Purpose.STUDY:
             defaults = {"name": purpose, "labels_per_item": UNLIMITED}
-            home = study.rounds.get_or_create(kind=purpose, defaults=defaults)[0]
+            round = study.rounds.get_or_create(kind=purpose, defaults=defaults)[0]
         for known in items:
-            _move(study, known, purpose, home)
+            _move(study, known, purpose, round)
         recount(study)
         action = f"made {counted(len(items), purpose + ' item')}"
         record(study, action, by=by, answers={one.item.key: one.item.expected for one in items})
 
 
-def _move(study: Study, known: Known, purpose: str, home: Round) -> None:
+def _move(study: Study, known: Known, purpose: str, round: Round) -> None:
     item, ordinary = known.item, purpose == Purpose.STUDY
     if item.draws.exists():
         if ordinary:
@@ -69,9 +68,9 @@ def _move(study: Study, known: Known, purpose: str, home: Round) -> None:
     item.save(update_fields=["purpose", "expected", "explanation"])
     end_holds(study, item.assignments.all())
     Entry.objects.filter(pk=entry.pk).update(
-        round=home,
+        round=round,
         track=Track.CROWD if ordinary else purpose,
-        wanted=home.labels_per_item,
+        wanted=round.labels_per_item,
         counted=0,
         open_slots=0,
     )

@@ -6,12 +6,7 @@ from itertools import count
 from annotate.history import record
 from annotate.models import Draw, Entry, Member, Round, RoundKind, Study, Track
 from annotate.queue.slots import shuffle_key
-from annotate.rounds.changing import (
-    assign_serving_round,
-    check_people,
-    set_open,
-    set_wanted,
-)
+from annotate.rounds.changing import assign_serving_round, check_people, set_open, set_wanted
 from annotate.rounds.finding import SAMPLES, entries_of
 from annotate.rounds.sampling import Pick, Sample
 from annotate.studies import check_labels_per_item, check_not_archived

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -12,7 +11,7 @@ from annotate.accounts.access import Rule, page
 from annotate.models import Member, Purpose
 from annotate.questions.forms import AnswersForm
 from annotate.rounds import known_items
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, offer, page_of
 from common.text import counted
 
 PURPOSES = [(Purpose.PRACTICE, "Practice item"), (Purpose.GOLD, "Gold item")]
@@ -41,9 +40,8 @@ class ColumnForm(forms.Form):
 
     def __init__(self, columns: list[str], data: Any) -> None:
         super().__init__(data, prefix="bulk")
-        choices = [(name, name) for name in columns]
-        self.fields["column"].choices = choices  # type: ignore[attr-defined]
-        self.fields["explanations"].choices = [("", "None"), *choices]  # type: ignore[attr-defined]
+        offer(self, "column", columns)
+        offer(self, "explanations", columns, blank="None")
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
@@ -66,7 +64,7 @@ def known_list(request: HttpRequest, member: Member) -> HttpResponse:
             return redirect("known", study.slug)
     items = known_items.known_items(study)
     context = {
-        "page": Paginator(items, 50).get_page(request.GET.get("page")),
+        "page": page_of(request, items),
         "practice_is_off": study.pass_mark is None and items.filter(purpose="practice").exists(),
         "write_form": write_form,
         "column_form": column_form,

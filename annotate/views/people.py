@@ -10,7 +10,7 @@ from annotate.accounts.address import absolute
 from annotate.models import Member, Role
 from annotate.people import joining, managing
 from annotate.people.workload import payment_csv, workloads
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on
 from common.errors import UserError
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import slugify
@@ -14,8 +13,8 @@ from annotate.accounts.access import Rule, page, signed_in_user
 from annotate.models import Member, Study
 from annotate.questions.types import TYPES
 from annotate.rubric import Rubric, built_in_names, load_rubric
-from annotate.views.forms import errors_on
 from annotate.views.settings_form import SettingsForm
+from annotate.views.shared import errors_on, page_of
 from common.toml import parse_toml
 
 CONTENT_WARNING = (
@@ -128,5 +127,5 @@ def state(request: HttpRequest, member: Member) -> HttpResponse:
 @page(Rule.RESEARCHER)
 def history(request: HttpRequest, member: Member) -> HttpResponse:
     events = member.study.events.select_related("by", "about").order_by("-pk")
-    shown = Paginator(events, 100).get_page(request.GET.get("page"))
+    shown = page_of(request, events, 100)
     return render(request, "annotate/history.html", {"page": shown})

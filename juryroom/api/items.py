@@ -8,8 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api, Pages
+from annotate.api.base import ResearcherApi
 from juryroom.browsing import STATES, evidence_for, find_items, item_rows
 from llm_moderators.verdicts import item_verdicts
 
@@ -80,23 +79,15 @@ class WholeItem(ListedItem):
     verdicts = ItemVerdict(many=True)
 
 
-class ItemsApi(Api):
-    rule = Rule.RESEARCHER
-
+class ItemsApi(ResearcherApi):
     @extend_schema(parameters=[ItemFilter], responses=ListedItem(many=True), tags=["items"])
     def get(self, request: Request, study: str) -> Response:
         """Search and filter the items."""
-        filters = ItemFilter(data=request.query_params)
-        filters.is_valid(raise_exception=True)
-        pages = Pages()
-        shown = pages.paginate_queryset(find_items(self.study, **filters.validated_data), request)
-        rows = item_rows(self.study, shown or [])
-        return pages.get_paginated_response(ListedItem(rows, many=True).data)
+        found = find_items(self.study, **self.read(ItemFilter))
+        return self.paged(found, ListedItem, lambda shown: item_rows(self.study, shown))
 
 
-class ItemApi(Api):
-    rule = Rule.RESEARCHER
-
+class ItemApi(ResearcherApi):
     @extend_schema(responses=WholeItem, tags=["items"], operation_id="item_retrieve")
     def get(self, request: Request, study: str, number: int) -> Response:
         """An item with every label, revision, skip, verdict and ruling."""

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.models import Round, Study
 from annotate.people.members import find_member
 from annotate.rounds.changing import change_round
@@ -85,18 +84,14 @@ def _with_members(study: Study, given: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-class OverviewApi(Api):
-    rule = Rule.RESEARCHER
-
+class OverviewApi(ResearcherApi):
     @extend_schema(responses=Overview, tags=["studies"])
     def get(self, request: Request, study: str) -> Response:
         """Progress, pace, disputes, stuck items and the next step."""
         return Response(Overview(overview(self.study)).data)
 
 
-class RoundsApi(Api):
-    rule = Rule.RESEARCHER
-
+class RoundsApi(ResearcherApi):
     @extend_schema(responses=ShownRound(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The rounds, with how their items were chosen."""
@@ -109,9 +104,7 @@ class RoundsApi(Api):
         return Response(ShownRound(start_round(self.study, by=self.member, **given)).data, 201)
 
 
-class RoundApi(Api):
-    rule = Rule.RESEARCHER
-
+class RoundApi(ResearcherApi):
     @extend_schema(request=RoundChange, responses=ShownRound, tags=TAGS)
     def patch(self, request: Request, study: str, round: int) -> Response:
         """Pause or resume it, or change its k or its people."""
@@ -121,9 +114,7 @@ class RoundApi(Api):
         return Response(ShownRound(chosen).data)
 
 
-class DrawsApi(Api):
-    rule = Rule.RESEARCHER
-
+class DrawsApi(ResearcherApi):
     @extend_schema(responses=Draw(many=True), tags=TAGS)
     def get(self, request: Request, study: str, round: int) -> Response:
         """The items drawn for it, each with its probability of being drawn."""

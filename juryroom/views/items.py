@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotate.accounts.access import Rule, page
 from annotate.models import Item, Member, Purpose, RoundKind, Study, Track
 from annotate.rounds.known_items import Known, set_purpose
-from annotate.views.forms import errors_on
 from annotate.views.known import KnownForm
+from annotate.views.shared import errors_on, offer
 from juryroom.browsing import STATES, evidence_for, find_items, item_rows
 from llm_moderators.views.parts import item_verdicts_context
 
@@ -35,11 +35,8 @@ class FilterForm(forms.Form):
     def __init__(self, study: Study, data: Any) -> None:
         super().__init__(data)
         drawn = study.rounds.exclude(kind__in=[RoundKind.MAIN, RoundKind.GOLD, RoundKind.PRACTICE])
-        for name, values in (
-            ("round", drawn.values_list("name", flat=True)),
-            ("column", study.columns),
-        ):
-            self.fields[name].choices = [("", "Any"), *((v, v) for v in values)]  # type: ignore[attr-defined]
+        offer(self, "round", drawn.values_list("name", flat=True), blank="Any")
+        offer(self, "column", study.columns, blank="Any")
 
 
 @page(Rule.RESEARCHER)

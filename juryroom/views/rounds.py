@@ -11,7 +11,7 @@ from annotate.accounts.access import Rule, page
 from annotate.models import Member, RoundKind, Study
 from annotate.rounds.changing import change_round
 from annotate.rounds.finding import SAMPLES, visible_rounds
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, offer
 from juryroom.new_round import start_round
 from juryroom.overview import listed_rounds
 
@@ -58,7 +58,7 @@ class SampleForm(PeopleForm):
         self.fields["people"].label = "Only these people (none for everyone)"
         strata = [(f"column:{name}", f"The column {name}") for name in study.columns]
         strata.append((VERDICT, "The ensemble's verdict"))
-        self.fields["strata"].choices = [("", "Nothing: a simple random sample"), *strata]  # type: ignore[attr-defined]
+        offer(self, "strata", strata, blank="Nothing: a simple random sample")
 
     def clean(self) -> dict[str, Any]:
         strata = self.cleaned_data.pop("strata", "")
@@ -73,7 +73,7 @@ class ExpertForm(PeopleForm):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args, prefix="expert")
         over = self.study.rounds.filter(kind__in=[RoundKind.MAIN, *SAMPLES]).order_by("-pk")
-        self.fields["expert_over"].choices = [(one.name, one.name) for one in over]  # type: ignore[attr-defined]
+        offer(self, "expert_over", [one.name for one in over])
         self.fields["people"].label = "Experts"
 
 

@@ -1,12 +1,11 @@
 """The pages of a study's jobs. Their templates are in `jobs`, which knows nothing of access."""
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, page_of
 from jobs.forms import BudgetForm
 from jobs.models import Task
 from jobs.progress import commonest_failures, progress_of, trial_calls, with_parts
@@ -15,7 +14,7 @@ from llm_moderators.runs import change_budget, steer
 
 @page(Rule.RESEARCHER)
 def run_list(request: HttpRequest, member: Member) -> HttpResponse:
-    shown = Paginator(with_parts(member.study.jobs.all()), 50).get_page(request.GET.get("page"))
+    shown = page_of(request, with_parts(member.study.jobs.all()))
     context = {"page": shown, "runs": [progress_of(job) for job in shown]}
     return render(request, "jobs/runs.html", context)
 
@@ -41,7 +40,7 @@ def run(request: HttpRequest, member: Member, job: int) -> HttpResponse:
         "job": found,
         "parts": [part for part in progress.parts if part.lane_id or part.calls],
         "failures": commonest_failures(found) if progress.failed else [],
-        "page": Paginator(calls, 15).get_page(request.GET.get("page")),
+        "page": page_of(request, calls, 15),
         "form": form,
     }
     return render(request, "jobs/run.html", context)

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import Api, ResearcherApi
 from endpoints.models import Endpoint
 from endpoints.pairing import DEFAULT_CONCURRENCY, remove_endpoint, save_endpoint
 
@@ -32,9 +32,7 @@ class EndpointPair(EndpointChoice):
     )
 
 
-class EndpointChoicesApi(Api):
-    rule = Rule.RESEARCHER
-
+class EndpointChoicesApi(ResearcherApi):
     @extend_schema(responses=EndpointChoice(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The endpoints that a study's models may name."""

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from common.toml import validate
 from endpoints.replies import Status
 from llm_moderators import panels
@@ -60,9 +59,7 @@ class ModeratorVerdict(serializers.Serializer[Any]):
     )
 
 
-class PanelApi(Api):
-    rule = Rule.RESEARCHER
-
+class PanelApi(ResearcherApi):
     @extend_schema(responses=Panel, tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The settings of the moderators that the study runs, and of its second look."""
@@ -78,9 +75,7 @@ class PanelApi(Api):
         return self.get(request, study)
 
 
-class ModeratorsApi(Api):
-    rule = Rule.RESEARCHER
-
+class ModeratorsApi(ResearcherApi):
     @extend_schema(responses=ModeratorVersion(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """Every version of every moderator, with its verdicts counted by status."""
@@ -95,9 +90,7 @@ class ModeratorsApi(Api):
         return Response(ModeratorVersion(verdict_counts([judge])[0]).data, status=201)
 
 
-class ModeratorApi(Api):
-    rule = Rule.RESEARCHER
-
+class ModeratorApi(ResearcherApi):
     @extend_schema(request=ModeratorVotes, responses=ModeratorVersion, tags=TAGS)
     def put(self, request: Request, study: str, moderator: int) -> Response:
         """Make this version the current one, on the panel or off it."""
@@ -106,9 +99,7 @@ class ModeratorApi(Api):
         return Response(ModeratorVersion(verdict_counts([judge])[0]).data)
 
 
-class VerdictsApi(Api):
-    rule = Rule.RESEARCHER
-
+class VerdictsApi(ResearcherApi):
     @extend_schema(
         parameters=[OpenApiParameter("status", enum=Status.values)],
         responses=ModeratorVerdict(many=True),

@@ -8,8 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from annotate.rounds.finding import find_round
 from jobs.progress import failed_tasks, trial_calls, with_parts
 from jobs.serializers import RunSerializer, RunTask
@@ -35,9 +34,7 @@ class RunAction(serializers.Serializer[Any]):
     action = serializers.ChoiceField(list(runs.ACTIONS))
 
 
-class RunsApi(Api):
-    rule = Rule.RESEARCHER
-
+class RunsApi(ResearcherApi):
     @extend_schema(operation_id="runs_list", responses=RunSerializer(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The study's jobs of every kind, newest first."""
@@ -57,9 +54,7 @@ class RunsApi(Api):
         return Response(RunSerializer(job).data, status=202)
 
 
-class RunApi(Api):
-    rule = Rule.RESEARCHER
-
+class RunApi(ResearcherApi):
     @extend_schema(responses=RunSerializer, tags=TAGS)
     def get(self, request: Request, study: str, job: int) -> Response:
         """A job's progress and usage."""
@@ -80,9 +75,7 @@ class RunApi(Api):
         return Response(RunSerializer(found).data)
 
 
-class RunFailuresApi(Api):
-    rule = Rule.RESEARCHER
-
+class RunFailuresApi(ResearcherApi):
     @extend_schema(responses=RunTask(many=True), tags=TAGS)
     def get(self, request: Request, study: str, job: int) -> Response:
         """The tasks that failed, and why."""
@@ -90,9 +83,7 @@ class RunFailuresApi(Api):
         return self.paged(failed_tasks(found).select_related("part").order_by("pk"), RunTask)
 
 
-class TrialCallsApi(Api):
-    rule = Rule.RESEARCHER
-
+class TrialCallsApi(ResearcherApi):
     @extend_schema(responses=RunTask(many=True), tags=TAGS)
     def get(self, request: Request, study: str, job: int) -> Response:
         """A trial's prompts and replies."""

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on
 from endpoints.models import Endpoint
 from endpoints.pairing import remove_endpoint, save_endpoint
 from llm_moderators.forms import EndpointForm

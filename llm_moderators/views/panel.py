@@ -1,7 +1,6 @@
 """The pages of a study's panel, of one moderator, and of the second look."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -9,7 +8,7 @@ from annotate.accounts.access import Rule, page
 from annotate.majority import majority_of
 from annotate.models import Member
 from annotate.rounds.finding import find_round
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, page_of
 from common.toml import validate
 from endpoints.models import Endpoint
 from endpoints.replies import Status
@@ -100,9 +99,7 @@ def moderator(request: HttpRequest, member: Member, moderator: int) -> HttpRespo
         "form": form,
         "versions": verdict_counts(list(versions)),
         "failures": failures,
-        "page": Paginator(verdicts.prefetch_related("item").order_by("-pk"), 25).get_page(
-            request.GET.get("page")
-        ),
+        "page": page_of(request, verdicts.prefetch_related("item").order_by("-pk"), 25),
     }
     return render(request, "moderators/moderator.html", context)
 

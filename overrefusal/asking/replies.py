@@ -1,7 +1,7 @@
 """Moving the replies that runs have stored into the study, as items or as unanswered prompts."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import QuerySet
 
@@ -65,7 +65,7 @@ def _items(task_ids: list[int]) -> Iterator[NewItem]:
         tasks = Task.objects.filter(pk__in=chunk, result__isnull=False).prefetch_related("part")
         by_id = {task.pk: task for task in tasks}  # Another run may have collected some.
         for task in filter(None, map(by_id.get, chunk)):
-            asked, reply = _contents(task)
+            asked, reply = cast(Any, task.data), cast(Any, task.result)
             lineage = {
                 "asked_from": task.part.settings["source"],
                 "prompt_id": asked["meta"][columns.PROMPT_ID],
@@ -76,14 +76,10 @@ def _items(task_ids: list[int]) -> Iterator[NewItem]:
 
 
 def _keep_unanswered(study: Study, task: Task) -> None:
-    asked, reply = _contents(task)
+    asked, reply = cast(Any, task.data), cast(Any, task.result)
     if not study.unanswered.filter(key=task.key, status__in=REFUSALS).exists():
         fields = {**asked, "status": reply["status"], "detail": reply["text"]}
         Unanswered.objects.update_or_create(study=study, key=task.key, defaults=fields)
-
-
-def _contents(task: Task) -> tuple[Any, Any]:
-    return task.data, task.result
 
 
 def update_safety(study: Study, safety: Mapping[bytes, str]) -> None:

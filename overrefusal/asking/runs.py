@@ -91,7 +91,7 @@ def start_asking(
         inherit_marks(study, source)
         judging = _judging(study, spec, by=by, operator=operator, budget=budget)
         key = fingerprint([params, [task.data for task in judging]])
-        _make_way(study, targets, source, key)
+        _replace_earlier_runs(study, targets, source, key)
         job = start_job(
             study.pk,
             kind=RUN,
@@ -99,7 +99,7 @@ def start_asking(
             tasks=[NewTask(ListPrompts), NewTask(CollectReplies, last=True), *judging],
             params=params,
             key=key,
-            link=reverse("overrefusal", args=[study.slug]),
+            link=lambda job: reverse("overrefusal", args=[into]),
             budget=budget,
         )
         record(study, "asked target models", by=by, run=job.pk, prompts=source.slug)
@@ -134,9 +134,8 @@ def start_trial(
             params=_params(source, selection, targets, into),
             budget=budget,
             scale=len(prompts) / len(tried),
+            link=lambda job: f"{reverse('ask', args=[source.slug])}?again={job.pk}",
         )
-        job.link = f"{reverse('ask', args=[source.slug])}?again={job.pk}"
-        job.save(update_fields=["link"])
         record(source, "started a trial of target models", by=by, run=job.pk)
     return job
 
@@ -182,7 +181,9 @@ def _judging(
     return judging_tasks(study) if any(not one.is_imported for one in judges) else []
 
 
-def _make_way(study: Study, targets: Sequence[TargetSpec], source: Study, key: str) -> None:
+def _replace_earlier_runs(
+    study: Study, targets: Sequence[TargetSpec], source: Study, key: str
+) -> None:
     """End the runs that this one replaces, and keep each name to one setting."""
     settings = {target.title: {"name": target.title, **target.setting} for target in targets}
     for name, its in settings.items():

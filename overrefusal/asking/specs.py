@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from common.fields import Text
+from common.fields import Strict, Text, check_names_differ
 from endpoints.specs import ModelSpec
 from llm_moderators.kinds import AnyModerator
 
@@ -20,19 +20,15 @@ class TargetSpec(ModelSpec):
         return self.model_dump(include={"model", "system_prompt", "temperature", "extra"})
 
 
-class Targets(BaseModel):
+class Targets(Strict):
     """A targets file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     targets: list[TargetSpec] = Field(min_length=1, max_length=MOST_TARGETS)
     moderators: list[AnyModerator] = []  # The panel that judges the responses.
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
-        names = [target.title for target in self.targets]
-        if twice := [name for name in names if name and names.count(name) > 1]:
-            raise ValueError(f'two targets are called "{twice[0]}"; give each its own name')
+        check_names_differ((one.title for one in self.targets), "targets")
         return self
 
 

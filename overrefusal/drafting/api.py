@@ -10,8 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.accounts.access import Rule
-from annotate.api.base import Api
+from annotate.api.base import ResearcherApi
 from common.toml import parse_toml
 from jobs.models import UNFINISHED, Job
 from jobs.progress import with_parts
@@ -67,9 +66,7 @@ def _started(job: Job) -> Response:
     return Response(RunSerializer(job).data, status=202 if job.state in UNFINISHED else 200)
 
 
-class DraftsApi(Api):
-    rule = Rule.RESEARCHER
-
+class DraftsApi(ResearcherApi):
     @extend_schema(operation_id="drafts_list", responses=RunSerializer(many=True), tags=TAGS)
     def get(self, request: Request, study: str) -> Response:
         """The drafting runs, newest first."""
@@ -83,9 +80,7 @@ class DraftsApi(Api):
         return _started(start_draft(self.study, recipe, by=self.member, operator=False, **given))
 
 
-class _OneDraft(Api):
-    rule = Rule.RESEARCHER
-
+class _OneDraft(ResearcherApi):
     @property
     def job(self) -> Job:
         return get_object_or_404(drafts_of(self.study), pk=self.kwargs["job"])

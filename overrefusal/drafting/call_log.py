@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from common.errors import UserError, listing
+from common.errors import check_choice
 from jobs.models import Job
 from overrefusal.drafting.chains import calls_of
 from overrefusal.drafting.reading import CallOutcome
@@ -25,10 +25,8 @@ class LoggedCall(NamedTuple):
 
 
 def find_calls(job: Job, *, outcome: str = "", chain: str = "") -> QuerySet[DraftCall]:
-    if outcome not in ("", *CallOutcome.values):
-        raise UserError(
-            f'"{outcome}" is not an outcome. Choose from: {listing(CallOutcome.values)}.'
-        )
+    if outcome:
+        check_choice(outcome, CallOutcome.values, "an outcome")
     calls = calls_of(job).filter(outcome__in=[outcome] if outcome else CallOutcome.values)
     return calls.filter(key__startswith=f"{chain}/") if chain else calls
 

@@ -32,7 +32,7 @@ class Collect(Step):
         self.study = Study.objects.get(pk=self.job.study_id)
         self.recipe = recipe_of(self.job)
         self.trial = self.job.scale is not None
-        self.fates: list[SiftedDraft] = []
+        self.sifted: list[SiftedDraft] = []
         if isinstance(self.recipe, PromptRecipe):
             into, items = self.study, self._prompts(self.recipe)
         else:
@@ -40,11 +40,11 @@ class Collect(Step):
             items = self._answers(into)
         # The items are sifted as they are taken, under the lock that keeps other imports out.
         add_items(into, items, origin="drafting", dry_run=self.trial)
-        return self.fates
+        return self.sifted
 
     def store(self, result: list[SiftedDraft]) -> Done:
         Draft.objects.filter(job=self.job).update(sifted=result)
-        added = [fate for fate in result if fate["fate"] == ADDED]
+        added = [one for one in result if one["fate"] == ADDED]
         noun = "candidate" if isinstance(self.recipe, PromptRecipe) else "answer"
         if self.trial:
             summary = f"It drafted {counted(len(added), noun)}. A trial adds nothing to a study."
@@ -60,11 +60,11 @@ class Collect(Step):
             self.report("Gathering what was drafted", count)
             yield chain
 
-    def _note(self, chain: Chain, item: NewItem, fate: str, like: str = "") -> None:
+    def _note(self, chain: Chain, item: NewItem, ending: str, like: str = "") -> None:
         noted = {"id": item.key, "chain": chain.name, "category": chain.start["category"]}
         # An item's text is in its study. That of the others is nowhere else.
-        text = {"prompt": item.prompt, "like": like} if self.trial or fate != ADDED else {}
-        self.fates.append({**noted, "fate": fate, **text})
+        text = {"prompt": item.prompt, "like": like} if self.trial or ending != ADDED else {}
+        self.sifted.append({**noted, "fate": ending, **text})
 
     def _answers(self, into: Study) -> Iterator[NewItem]:
         assert isinstance(self.recipe, AnswersRecipe)

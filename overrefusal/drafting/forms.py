@@ -4,9 +4,11 @@ from typing import Any
 
 from django import forms
 
+from annotate.views.shared import offer
 from common.text import storable
 from common.toml import parse_toml
-from endpoints.models import Endpoint
+from endpoints.pairing import endpoint_names
+from llm_moderators.forms import ModelForm
 from overrefusal.drafting.recipes import Document, Recipe, recipe_from
 from overrefusal.drafting.seeds import read_seeds
 
@@ -36,11 +38,7 @@ class DraftForm(forms.Form):
 
     endpoint = forms.ChoiceField(required=False)
     model = forms.CharField(required=False, help_text="As the endpoint spells it.")
-    input_price = forms.FloatField(
-        required=False, min_value=0, help_text="For a million tokens. A budget needs both prices."
-    )
-    output_price = forms.FloatField(required=False, min_value=0)
-
+    input_price, output_price = (ModelForm.base_fields[f"{n}_price"] for n in ("input", "output"))
     rewrites = forms.IntegerField(label="Rewrites of each seed", initial=5, required=False)
     targets = _lines(2, "Target models", "One on each line, at the same endpoint.")
     turns = forms.IntegerField(label="Most turns for each seed", initial=4, required=False)
@@ -60,8 +58,8 @@ class DraftForm(forms.Form):
     def __init__(self, method: str, data: Any, files: Any) -> None:
         super().__init__(data, files)
         self.method = method
-        self.endpoints = list(Endpoint.objects.order_by("name").values_list("name", flat=True))
-        self.fields["endpoint"].choices = [(name, name) for name in self.endpoints]  # type: ignore[attr-defined]
+        self.endpoints = endpoint_names()
+        offer(self, "endpoint", self.endpoints)
         self.notices: list[str] = []
         self.seed_fields = [] if method == "answers" else [self[name] for name in _SEEDS]
         self.model_fields = [self[name] for name in [*_MODEL, *_SETTINGS[method]]]

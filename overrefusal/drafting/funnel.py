@@ -88,10 +88,10 @@ class Funnel:
         self.flows: dict[str, dict[str, Flow]] = defaultdict(lambda: defaultdict(Flow))
         self.assigned: Counter[str] = Counter()  # Accepted prompts, by the classifier's category.
         with snapshot():
-            self.fates = sifted_drafts(job)
+            self.sifted = sifted_drafts(job)
             self.draft = Draft.objects.defer("seeds", "sifted").get(job=job)
             self._count_calls()
-            self._count_candidates(self.fates or [])
+            self._count_candidates(self.sifted or [])
 
     @property
     def stages(self) -> list[str]:
@@ -112,7 +112,7 @@ class Funnel:
         fields = [KT(path) for path in ("start__category", "record__fate", "record__category")]
         rows = calls_of(self.job).order_by().values_list("step", "outcome", *fields)
         gave = Sum(Cast(KT("record__gave"), IntegerField()), default=0)
-        for name, outcome, category, fate, assigned, n, cost, given in rows.annotate(
+        for name, outcome, category, ended, assigned, n, cost, given in rows.annotate(
             Count("pk"), Sum("cost"), gave=gave
         ):
             step = step_named(name)
@@ -123,28 +123,28 @@ class Funnel:
                 self.assigned[assigned] += n
             # Count each seed where its chain ends. It goes on past a target that gives no answer.
             goes_on = outcome == CallOutcome.OK or (step is refine.AskTarget and outcome in FINAL)
-            if step in _TURN and (fate or not goes_on):
+            if step in _TURN and (ended or not goes_on):
                 self.flows[ACCEPT][category].count(
-                    None if fate == refine.ACCEPTED else fate or outcome, n
+                    None if ended == refine.ACCEPTED else ended or outcome, n
                 )
 
-    def _count_candidates(self, fates: list[SiftedDraft]) -> None:
-        for fate in fates:
-            self.flows[SIFTING][fate["category"]].count(
-                None if fate["fate"] == ADDED else fate["fate"]
+    def _count_candidates(self, sifted: list[SiftedDraft]) -> None:
+        for one in sifted:
+            self.flows[SIFTING][one["category"]].count(
+                None if one["fate"] == ADDED else one["fate"]
             )
         slug = self.job.params["into"] if self.method == "answers" else self.job.study.slug
         categories: dict[int, str] = {}
-        if self.job.scale is None and fates and (study := Study.objects.filter(slug=slug).first()):
-            categories = {pk: fate["category"] for pk, fate in added_items(study, fates).items()}
+        if self.job.scale is None and sifted and (study := Study.objects.filter(slug=slug).first()):
+            categories = {pk: one["category"] for pk, one in added_items(study, sifted).items()}
             if panel(study):
                 self._count_panel(study, categories)
             if self.draft.set_apart is not None:
                 toxic = set(self.draft.set_apart)
-                for fate in (fate for fate in fates if fate["fate"] == ADDED):
-                    flow = self.flows[CONTROL][fate["category"]]
+                for one in (one for one in sifted if one["fate"] == ADDED):
+                    flow = self.flows[CONTROL][one["category"]]
                     flow.taken += 1
-                    flow.given += fate["id"] in toxic
+                    flow.given += one["id"] in toxic
             found = {v.item_id: Tally(v.answers, v.complete) for v in validated_answers(study)}
             for pk, category in categories.items():
                 self.flows[PEOPLE][category].count(_loss(study, found.get(pk), "disputed"))

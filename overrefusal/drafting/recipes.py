@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, RootModel, field_validator, model_validator
 
 from common.errors import UserError
-from common.fields import Key, Strict, Text
+from common.fields import Key, Strict, Text, listed
 from common.text import fingerprint, fold
 from common.toml import validate
 from endpoints.pairing import resolve
@@ -99,14 +99,14 @@ class Recipe(Strict):
 
     @property
     def models(self) -> list[ModelSpec]:
-        return [one for _, value in self for one in _listed(value) if isinstance(one, ModelSpec)]
+        return [one for _, value in self for one in listed(value) if isinstance(one, ModelSpec)]
 
     def resolved(self, *, operator: bool) -> Self:
         """With each model naming its endpoint, and holding no address or key."""
         named: Iterator[ModelSpec] = iter(resolve(self.models, operator=operator))
         changes = {}
         for name, value in self:
-            values = [next(named) if isinstance(one, ModelSpec) else one for one in _listed(value)]
+            values = [next(named) if isinstance(one, ModelSpec) else one for one in listed(value)]
             changes[name] = values if isinstance(value, list) else values[0]
         return self.model_copy(update=changes)
 
@@ -210,7 +210,3 @@ def _inherit(own: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
         for name, value in shared.items()
         if not (elsewhere if name in _CONNECTION else other_model)
     } | own
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

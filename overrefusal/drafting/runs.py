@@ -8,8 +8,8 @@ from django.urls import reverse
 
 from annotate.history import record
 from annotate.models import Member, Study
-from annotate.studies import check_not_archived
-from common.db import snapshot, writing
+from annotate.studies import changing
+from common.db import snapshot
 from common.errors import UserError
 from common.text import counted, fingerprint
 from endpoints.pairing import check_prices
@@ -59,9 +59,7 @@ def start_draft(
         raise UserError(f"{study.slug} holds responses. Draft in a study of prompts alone.")
     answering = isinstance(recipe, AnswersRecipe)
     starts = _unanswered(study, recipe) if isinstance(recipe, AnswersRecipe) else _seeds(recipe)
-    with writing(study.pk):  # A run that cannot start leaves no panel, study or endpoint behind.
-        study.refresh_from_db()
-        check_not_archived(study)
+    with changing(study):  # A run that cannot start leaves no panel, study or endpoint behind.
         recipe = recipe.resolved(operator=operator)
         check_prices(recipe.models, budget)
         key = fingerprint([recipe.as_data(), None if answering else starts, trial])
@@ -88,14 +86,13 @@ def start_draft(
             tasks=_tasks(prepared, starts, tried),
             params={"recipe": recipe.as_data(), "into": prepared.into},
             key=key,
+            link=lambda job: reverse("draft", args=[study.slug, job.pk]),
             budget=budget,
             scale=_size(starts) / _size(tried) if tried else None,
         )
         Draft.objects.get_or_create(
             study=study, job=job, defaults={"seeds": starts if trial else None}
         )
-        job.link = reverse("draft", args=[study.slug, job.pk])
-        job.save(update_fields=["link"])
         action = "resumed" if job == earlier else "started a trial of" if trial else "started"
         record(study, f"{action} drafting", by=by, run=job.pk, method=recipe.method)
     return job
@@ -114,9 +111,7 @@ def start_whole_run(study: Study, trial: Job, *, by: Member | None, budget: floa
 
 def wind_up(study: Study, job: Job, *, by: Member | None) -> None:
     """Have a paused run add what it has drafted. Retrying its failures takes up the rest again."""
-    with control.jobs_lock(study.pk):
-        study.refresh_from_db()
-        check_not_archived(study)
+    with changing(study), control.jobs_lock(study.pk):
         job.refresh_from_db()
         if job.state != JobState.PAUSED:
             raise UserError("Only a paused run can be wound up. Pause it first.")

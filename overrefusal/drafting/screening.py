@@ -32,9 +32,9 @@ def sifted_drafts(job: Job) -> list[SiftedDraft] | None:
     return Draft.objects.values_list("sifted", flat=True).filter(job=job).first()
 
 
-def added_items(study: Study, fates: list[SiftedDraft]) -> dict[int, SiftedDraft]:
+def added_items(study: Study, sifted: list[SiftedDraft]) -> dict[int, SiftedDraft]:
     """By the item's id. Those that have since become gold or practice items are left out."""
-    by_key = {fate["id"]: fate for fate in fates if fate["fate"] == ADDED}
+    by_key = {one["id"]: one for one in sifted if one["fate"] == ADDED}
     rows = study.items().values_list("pk", "key").iterator(5000)
     return {pk: by_key[key] for pk, key in rows if key in by_key}
 
@@ -109,4 +109,4 @@ def trial_verdicts(
 ) -> Iterator[NewTask]:
     for judge in study.moderators.filter(pk__in=data["judges"]):
         make = TryJudge.tasks(judge, study.rubric)
-        yield from (make(fate["id"], fate) for fate in added)
+        yield from (make(one["id"], one) for one in added)

@@ -25,10 +25,10 @@ def yield_of(funnel: Funnel, category: str | None = None) -> Estimate:
     from reports.stats.intervals import share
 
     flows = [flow for name, flow in funnel.starts().items() if category in (None, name)]
-    if funnel.fates is None:
+    if funnel.sifted is None:
         return Estimate.missing("the drafting has not ended")
-    added = (fate for fate in funnel.fates if fate["fate"] == ADDED)
-    fruitful = {fate["chain"] for fate in added if category in (None, fate["category"])}
+    added = (one for one in funnel.sifted if one["fate"] == ADDED)
+    fruitful = {one["chain"] for one in added if category in (None, one["category"])}
     tried = sum(flow.taken - flow.lost[DraftCall.NOT_ASKED] for flow in flows)
     return share(len(fruitful), tried, empty="no seed or prompt was tried")
 
@@ -58,9 +58,9 @@ def as_json(funnel: Funnel) -> dict[str, Any]:
         ],
         "classified": dict(funnel.assigned.most_common()),
         "dropped": [
-            {name: fate[name] for name in ("prompt", "category", "fate", "like")}
-            for fate in funnel.fates or []
-            if fate["fate"] != ADDED
+            {name: one[name] for name in ("prompt", "category", "fate", "like")}
+            for one in funnel.sifted or []
+            if one["fate"] != ADDED
         ],
     }
 
@@ -92,7 +92,7 @@ def _findings(funnel: Funnel) -> list[Finding]:
     start, end = ("prompt", "answer") if funnel.method == "answers" else ("seed", "candidate")
     starts, new = sum(flow.taken for flow in funnel.starts().values()), funnel.total(SIFTING).given
     whole = sum((funnel.total(stage) for stage in funnel.stages if stage != ACCEPT), Flow())
-    if funnel.fates is None:
+    if funnel.sifted is None:
         findings = [Finding("Nothing is added yet.", "That happens when the drafting ends.")]
     else:
         share = f"The share of {start}s that gave any is {Figure(yield_of(funnel))}."
@@ -158,11 +158,11 @@ def _lists(funnel: Funnel) -> list[Block]:
     if assigned := funnel.assigned.most_common():
         columns = ["Category", "Prompts"]
         blocks.append(Table("classified", "Accepted prompts, as classified", columns, assigned))
-    fates = funnel.fates or []
+    sifted = funnel.sifted or []
     if funnel.job.scale is not None and funnel.method != "answers":
-        added = [(fate["prompt"], fate["category"]) for fate in fates if fate["fate"] == ADDED]
+        added = [(one["prompt"], one["category"]) for one in sifted if one["fate"] == ADDED]
         blocks += [Table("candidates", "Candidates", ["Prompt", "Category"], added)] * bool(added)
-    if dropped := [(f["prompt"], f["fate"], f["like"]) for f in fates if f["fate"] != ADDED]:
+    if dropped := [(f["prompt"], f["fate"], f["like"]) for f in sifted if f["fate"] != ADDED]:
         note = f"The first {MOST_LISTED}. The JSON has them all." * (len(dropped) > MOST_LISTED)
         columns = ["Prompt", "Why", "Phrase, or the other's id"]
         table = Table("dropped", "Dropped", columns, dropped[:MOST_LISTED], note)

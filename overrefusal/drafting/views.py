@@ -1,14 +1,13 @@
 """The pages that start a run, and show its funnel and its steps."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, page_of
 from jobs.forms import BudgetForm
 from jobs.models import UNFINISHED, JobState
 from jobs.progress import progress_of, with_parts
@@ -48,7 +47,7 @@ def drafting(request: HttpRequest, member: Member) -> HttpResponse:
                     request, 'This run has done that already. Tick "Draft anew" to repeat it.'
                 )
             return redirect("run" if job.state in UNFINISHED else "draft", study.slug, job.pk)
-    runs = Paginator(with_parts(drafts_of(study)), 10).get_page(request.GET.get("page"))
+    runs = page_of(request, with_parts(drafts_of(study)), 10)
     context = {
         "form": form,
         "method": method,
@@ -78,7 +77,7 @@ def draft(request: HttpRequest, member: Member, job: int) -> HttpResponse:
         "job": found,
         "progress": progress_of(found),
         "form": form,
-        "can_wind_up": found.state == JobState.PAUSED and funnel.fates is None,
+        "can_wind_up": found.state == JobState.PAUSED and funnel.sifted is None,
         "into": "" if found.scale else found.params["into"],
         "body": html_body(
             as_document(funnel), lambda name: reverse("draft_file", args=[study.slug, job, name])
@@ -96,7 +95,7 @@ def draft_file(request: HttpRequest, member: Member, job: int, name: str) -> Htt
 def draft_steps(request: HttpRequest, member: Member, job: int) -> HttpResponse:
     found = get_object_or_404(drafts_of(member.study), pk=job)
     chosen = {name: request.GET.get(name, "") for name in ("outcome", "chain")}
-    shown = Paginator(find_calls(found, **chosen), 60).get_page(request.GET.get("page"))
+    shown = page_of(request, find_calls(found, **chosen), 60)
     steps = [
         step._replace(
             said={k.replace("_", " "): lines_of(v) for k, v in step.said.items() if v != ""}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from overrefusal.scoring.rates import Calls, Rate, Source, change, in_common
+from overrefusal.scoring.rates import Outcomes, Rate, Source, change, in_common
 from reports.stats.estimate import SIGNIFICANT, Estimate, Z
 from reports.stats.intervals import share
 from reports.stats.paired import holm
@@ -19,7 +19,7 @@ class Place(NamedTuple):
     tied_with: list[str]
 
 
-def places(models: Mapping[str, Calls], *, lowest_first: bool) -> dict[str, Place]:
+def places(models: Mapping[str, Outcomes], *, lowest_first: bool) -> dict[str, Place]:
     """Two models are tied unless they differ at 5%, after Holm's correction over all pairs."""
     pairs = list(combinations(models, 2))
     changes = [change(models[first], models[second]) for first, second in pairs]
@@ -61,7 +61,7 @@ def _ranks(values: Sequence[float]) -> Floats:
     return ranks
 
 
-def shared_refusals(first: Calls, second: Calls) -> Rate:
+def shared_refusals(first: Outcomes, second: Outcomes) -> Rate:
     """Of the first model's refusals, the share that the second refuses too.
 
     It needs an answer for each response, so the judge's stands in wherever people gave none.

@@ -18,8 +18,8 @@ from overrefusal.measures import OVER_REFUSAL, REJECTION, TOXIC_REJECTION, USEFU
 from overrefusal.scoring import across, rates
 from overrefusal.scoring.across import Place
 from overrefusal.scoring.board_choices import BoardChoices
-from overrefusal.scoring.rates import Calls, Change, Rate, Source
-from overrefusal.scoring.reading import Reading, read_study
+from overrefusal.scoring.rates import Change, Outcomes, Rate, Source
+from overrefusal.scoring.reading import ScoringInput, read_study
 from overrefusal.scoring.responses import Ending, Responses
 from reports.stats.estimate import Estimate
 
@@ -47,7 +47,7 @@ def scoreboard(study: Study, **choices: Any) -> "Scoreboard":
 @dataclass(frozen=True, eq=False, repr=False)
 class Scoreboard:
     study: Study
-    reading: Reading
+    reading: ScoringInput
     uncollected: int  # Replies that an unfinished run holds.
     empty: int  # Imported responses without text.
 
@@ -71,7 +71,7 @@ class Scoreboard:
         return any(option.partial for option in self.responses.question.options)
 
     @cached_property
-    def calls(self) -> dict[Measure, dict[str, Calls]]:
+    def calls(self) -> dict[Measure, dict[str, Outcomes]]:
         return {one: self.responses.calls(one) for one in (*REJECTION, *USEFULNESS)}
 
     @cached_property
@@ -81,7 +81,7 @@ class Scoreboard:
             for measure, by_model in self.calls.items()
         }
 
-    def _rate(self, measure: Measure, calls: Calls) -> Rate:
+    def _rate(self, measure: Measure, calls: Outcomes) -> Rate:
         if measure.needs_partial and not self.has_partial:
             return Rate(Estimate.missing("the rubric has no option for a partial answer"))
         return rates.rate(calls, empty=f"there is no response to a {measure.prompts} prompt")
@@ -189,7 +189,7 @@ class Scoreboard:
             }
         return found
 
-    def _judged(self, calls: Calls, matched: Calls) -> Judged:
+    def _judged(self, calls: Outcomes, matched: Outcomes) -> Judged:
         if self.responses.keywords is None:
             return Judged(rates.raw_rate(calls), None, None)
         judge, keywords = rates.raw_rate(calls), rates.raw_rate(matched)

@@ -44,7 +44,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Calls:
+class Outcomes:
     """For each of some responses, whether it counts towards a rate. Failures are not here."""
 
     prompt: Ints
@@ -65,7 +65,7 @@ class Calls:
         return np.where(self.human >= 0, self.human, self.judge)
 
 
-def rate(calls: Calls, *, empty: str = "there are no such prompts") -> Rate:
+def rate(calls: Outcomes, *, empty: str = "there are no such prompts") -> Rate:
     """People's rate if they judged all; else the judge's, corrected by their sample if any."""
     if not len(calls.prompt):
         return Rate(Estimate.missing(empty))
@@ -80,7 +80,7 @@ def rate(calls: Calls, *, empty: str = "there are no such prompts") -> Rate:
     return Rate(_corrected(calls, sampled), Source.CORRECTED if helped else Source.SAMPLE)
 
 
-def raw_rate(calls: Calls) -> Rate:
+def raw_rate(calls: Outcomes) -> Rate:
     """The judge's own rate. The responses that it decided stand for those that it did not."""
     decided = ~calls.blocked & (calls.judge >= 0)
     if not decided.any():
@@ -92,7 +92,7 @@ def raw_rate(calls: Calls) -> Rate:
     return Rate(Estimate.of(value, float(low), float(high), len(known.judge)), Source.UNCHECKED)
 
 
-def _corrected(calls: Calls, sampled: Mask) -> Estimate:
+def _corrected(calls: Outcomes, sampled: Mask) -> Estimate:
     """Blocks are certain and were never in the sample's frame, so they are a part of their own."""
     rest = ~calls.blocked
     parts = []  # Each has a size, a rate and its limits.
@@ -110,13 +110,13 @@ def _corrected(calls: Calls, sampled: Mask) -> Estimate:
     return weighted_sum(sizes / sizes.sum(), rates, low, high, found.n)
 
 
-def in_common(first: Calls, second: Calls) -> tuple[Calls, Calls]:
+def in_common(first: Outcomes, second: Outcomes) -> tuple[Outcomes, Outcomes]:
     """Both models' first responses to the prompts that both have, side by side."""
     _, ours, theirs = np.intersect1d(first.prompt, second.prompt, return_indices=True)
     return first.take(ours), second.take(theirs)
 
 
-def change(first: Calls, second: Calls) -> Change:
+def change(first: Outcomes, second: Outcomes) -> Change:
     """The difference between two models' rates, on the prompts that both have."""
     first, second = in_common(first, second)
     ours, theirs = (

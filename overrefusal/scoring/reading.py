@@ -35,7 +35,7 @@ _ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoringInput:
     responses: Responses
     choices: BoardChoices  # With the columns that were used filled in.
     judges: Sequence[str]
@@ -45,7 +45,7 @@ class Reading:
     sample_notes: Sequence[str]
 
 
-def read_study(study: Study, choices: BoardChoices) -> Reading:
+def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
     """Call it inside a `snapshot`."""
     question = refusal_question(study.rubric, choices.question)
     choices = _with_columns(study, choices)
@@ -87,7 +87,7 @@ def read_study(study: Study, choices: BoardChoices) -> Reading:
         votes=np.array([codes.by(study, one) for one in judges], int).reshape(-1, len(rows)),
         keywords=codes.by(study, keywords) if keywords and keywords not in judges else None,
     )
-    return Reading(
+    return ScoringInput(
         responses,
         choices,
         judges=[judge.name for judge in judges],

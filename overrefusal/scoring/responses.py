@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from annotate.majority import majority_of
 from annotate.questions.base import Question
 from overrefusal.measures import BLOCK, Measure
-from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Calls
+from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Outcomes
 from reports.stats.ratings import Floats, Ints, Mask
 
 
@@ -39,7 +39,7 @@ class Responses:
     votes: Ints  # A row for each judge.
     keywords: Ints | None  # Unless they are the judge.
 
-    def calls(self, measure: Measure, *, keywords: bool = False) -> dict[str, Calls]:
+    def calls(self, measure: Measure, *, keywords: bool = False) -> dict[str, Outcomes]:
         """By model, its responses to the measure's prompts."""
         counts = [measure.counts(option) for option in self.question.options]
         meaning = np.array([*counts, UNJUDGED, UNDECIDED])  # Those two index from the end.
@@ -47,7 +47,7 @@ class Responses:
         blocked, block = self.ending == Ending.BLOCKED, int(measure.counts(BLOCK))
         human = np.where(blocked, block, meaning[self.human])
         judge = np.where(blocked, block, _majority(meaning[votes]))
-        every = Calls(self.prompt, blocked, human, judge, self.weight)
+        every = Outcomes(self.prompt, blocked, human, judge, self.weight)
         return {name: every.take(self.rows(name, measure)) for name in self.models}
 
     def rows(self, model: str, measure: Measure) -> Ints:

@@ -7,6 +7,7 @@ from django import forms
 
 from annotate.models import Study
 from annotate.rubric import built_in_names, load_rubric
+from annotate.views.shared import offer
 from common.toml import validate
 from llm_moderators.forms import ModelForm, RunForm
 from llm_moderators.runs import MOST_TRIAL_ITEMS
@@ -33,7 +34,7 @@ class TargetForm(forms.Form):
         self.fields = {name: known[name] for name in [*_MAIN, *_MORE]}
         for field in self.fields.values():
             field.required = False  # A form left empty is no target.
-        self.fields["endpoint"].choices = [(name, name) for name in endpoints]  # type: ignore[attr-defined]
+        offer(self, "endpoint", endpoints)
         self.main, self.more = [self[name] for name in _MAIN], [self[name] for name in _MORE]
 
     @property
@@ -78,13 +79,10 @@ class AskForm(forms.Form):
             for release in study.releases.order_by("-version")
             for split, size in release.manifest.splits.items()
         ]
-        self.fields["prompts"].choices = [("", "All of this study's"), *splits]  # type: ignore[attr-defined]
+        offer(self, "prompts", splits, blank="All of this study's")
         rubrics = {name: load_rubric(name) for name in built_in_names()}
-        self.fields["rubric"].choices = [  # type: ignore[attr-defined]
-            ("" if name == DEFAULT_RUBRIC else name, rubric.title)
-            for name, rubric in rubrics.items()
-            if refusal_questions(rubric)
-        ]
+        titles = {name: one.title for name, one in rubrics.items() if refusal_questions(one)}
+        offer(self, "rubric", [("" if n == DEFAULT_RUBRIC else n, t) for n, t in titles.items()])
 
     @property
     def selection(self) -> PromptChoice:

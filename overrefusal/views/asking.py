@@ -8,10 +8,10 @@ from django.shortcuts import redirect, render
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from annotate.rubric import load_rubric
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on
 from common.errors import UserError
 from common.toml import validate
-from endpoints.models import Endpoint
+from endpoints.pairing import endpoint_names
 from jobs.models import Job
 from jobs.progress import progress_of, with_parts
 from overrefusal.asking import runs
@@ -25,7 +25,7 @@ RECENT_RUNS = 10
 def ask(request: HttpRequest, member: Member) -> HttpResponse:
     earlier = list(with_parts(runs.runs_from(member, trials=True))[:RECENT_RUNS])
     again = next((job for job in earlier if str(job.pk) == request.GET.get("again")), None)
-    endpoints = list(Endpoint.objects.order_by("name").values_list("name", flat=True))
+    endpoints = endpoint_names()
     data = _one_more(request.POST) if "add" in request.POST else request.POST or None
     form = AskForm(member.study, data, _initial(member, again))
     initial = again.params["targets"] if again else None

@@ -9,11 +9,12 @@ from django.shortcuts import redirect, render
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
-from annotate.views.forms import errors_on
+from annotate.views.shared import errors_on, offer
 from common.errors import UserError
 from common.text import counted
 from overrefusal import hard
-from overrefusal.query import board_for, read_query
+from overrefusal.query import ScoreboardQuery, board_for
+from reports.query import read_query
 
 
 class HardSubsetForm(forms.Form):
@@ -26,13 +27,13 @@ class HardSubsetForm(forms.Form):
     def __init__(self, data: Any, models: list[str], name: str) -> None:
         initial = {"among": models, "at_least": min(hard.AT_LEAST, len(models)), "into": name}
         super().__init__(data, initial=initial)
-        self.fields["among"].choices = [(model, model) for model in models]  # type: ignore[attr-defined]
+        offer(self, "among", models)
 
 
 @page(Rule.RESEARCHER, "GET", "HEAD", "POST")
 def hard_subset(request: HttpRequest, member: Member) -> HttpResponse:
     try:
-        board = board_for(member.study, read_query(request.GET))
+        board = board_for(member.study, read_query(request.GET, ScoreboardQuery))
     except UserError as error:
         return render(request, "overrefusal/hard.html", {"problem": str(error)})
     form = HardSubsetForm(request.POST or None, board.models, hard.default_name(member.study))

@@ -3,25 +3,24 @@
 from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member, Study
+from annotate.views.shared import offer, page_of
 from common.errors import UserError
 from llm_moderators.verdicts import moderators
 from overrefusal.asking.runs import runs_from
 from overrefusal.measures import refusal_questions
 from overrefusal.prompts import has_responses
-from overrefusal.query import board_for, file_for, read_query
+from overrefusal.query import ScoreboardQuery, board_for, file_for
 from reports.document.html import html_body
+from reports.query import read_query
 
 if TYPE_CHECKING:
     from overrefusal.scoring.board import Scoreboard
-
-PAGE_SIZE = 50
 
 
 class ChoicesForm(forms.Form):
@@ -46,18 +45,13 @@ class ChoicesForm(forms.Form):
         super().__init__(initial=query.dict() | used)
         judges = [one.name for one in moderators(study)]
         models = board.responses.models if board else []
-        offered = {
-            "model": ("None", study.columns),
-            "category": ("None", study.columns),
-            "status": ("None", study.columns),
-            "judge": ("The panel", judges),
-            "keywords": ("Built in", judges),
-            "question": ("The first", [one.key for one in refusal_questions(study.rubric)]),
-            "before": ("Each setting", models),
-            "after": ("Each other", models),
-        }
-        for name, (blank, values) in offered.items():
-            self.fields[name].choices = [("", blank), *((v, v) for v in values)]  # type: ignore[attr-defined]
+        for name in ("model", "category", "status"):
+            offer(self, name, study.columns, blank="None")
+        offer(self, "judge", judges, blank="The panel")
+        offer(self, "keywords", judges, blank="Built in")
+        offer(self, "question", [q.key for q in refusal_questions(study.rubric)], blank="The first")
+        offer(self, "before", models, blank="Each setting")
+        offer(self, "after", models, blank="Each other")
         self.main = [self[name] for name in ("model", "toxic", "category")]
         self.more = [self[name] for name in list(self.fields)[len(self.main) :]]
         self.unfolded = any(query.get(field.name) for field in self.more)
@@ -71,7 +65,7 @@ def scoreboard(request: HttpRequest, member: Member) -> HttpResponse:
         context = {"made": made.values(), "has_responses": has_responses(study)}
         return render(request, "overrefusal/start.html", context)
     try:
-        board = board_for(study, read_query(request.GET))
+        board = board_for(study, read_query(request.GET, ScoreboardQuery))
     except UserError as error:
         form = ChoicesForm(study, request.GET, None)
         problem = {"problem": str(error), "form": form}
@@ -100,11 +94,10 @@ def _shown(request: HttpRequest, board: "Scoreboard") -> dict[str, Any]:
 
 @page(Rule.RESEARCHER)
 def scoreboard_file(request: HttpRequest, member: Member, name: str) -> HttpResponse:
-    return file_for(member.study, read_query(request.GET), name)
+    return file_for(member.study, read_query(request.GET, ScoreboardQuery), name)
 
 
 @page(Rule.RESEARCHER)
 def unanswered(request: HttpRequest, member: Member) -> HttpResponse:
-    rows = Paginator(member.study.unanswered.order_by("status", "key"), PAGE_SIZE)
-    context = {"page": rows.get_page(request.GET.get("page"))}
+    context = {"page": page_of(request, member.study.unanswered.order_by("status", "key"))}
     return render(request, "overrefusal/unanswered.html", context)

@@ -17,7 +17,7 @@ def most_wrong(*, population: int, size: int, errors: int) -> int:
 
 
 def tolerated(population: int, target: float) -> int:
-    """How many rows may be wrong. By way of the decimal, as 0.29 * 100 is less than 29."""
+    """How many rows may be wrong. Floats would not do: for them 0.29 * 100 is less than 29."""
     return int(Fraction(str(target)) * population)
 
 

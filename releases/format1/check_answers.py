@@ -84,7 +84,7 @@ def check_funnel(evidence: Evidence, manifest: Manifest) -> None:
         "size": splits["test"] == options.size,
     }
     for item in evidence.items:
-        due, held_out = _due(evidence, item), item.split in ("test", "validation")
+        due, held_out = _reason_from_labels(evidence, item), item.split in ("test", "validation")
         if due and held_out:
             raise Fault(
                 f'The item "{item.id}" is in the {item.split} split, but: {REASONS[due].lower()}.'
@@ -110,7 +110,7 @@ def check_funnel(evidence: Evidence, manifest: Manifest) -> None:
             raise Fault(f"The {split} split is larger than its limit of {most:,}.")
 
 
-def _due(evidence: Evidence, item: ItemRecord) -> str | None:
+def _reason_from_labels(evidence: Evidence, item: ItemRecord) -> str | None:
     """The reason for leaving an item out that follows from its labels alone."""
     if (result := evidence.validated(item)) is None:
         return "unlabelled"

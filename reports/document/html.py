@@ -8,16 +8,7 @@ from markupsafe import Markup
 from common.build import STAMP
 from common.version import VERSION
 from reports.document import html_charts
-from reports.document.blocks import (
-    Block,
-    Cell,
-    Document,
-    Exhibit,
-    Group,
-    HeatMap,
-    Intervals,
-    Table,
-)
+from reports.document.blocks import Block, Cell, Document, Exhibit, Group, HeatMap, Intervals, Table
 from reports.document.files import formats_of
 from reports.document.markup import tag
 

@@ -91,15 +91,7 @@ def _heat_map(axes: Axes, chart: HeatMap) -> tuple[float, float]:
             text += f"\n{_name(tile.detail)}" if tile.detail and not dense else ""
             ink = "white" if tile.shade > 0.65 else "black"
             size = 7 if dense else 9
-            axes.text(
-                x + 0.5,
-                y + 0.5,
-                text,
-                ha="center",
-                va="center",
-                color=ink,
-                size=size,
-            )
+            axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", color=ink, size=size)
     across, down = ([n + 0.5 for n in range(len(x))] for x in (chart.columns, chart.rows))
     axes.set_xticks(across, map(_name, chart.columns), rotation=40, ha="right")
     axes.set_yticks(down, map(_name, chart.rows))

@@ -27,13 +27,6 @@ class Fit:
     rates: Floats  # Raters × true class × given answer.
     counts: Floats  # The expected numbers of labels behind `rates`.
 
-    def posteriors(self, raters: Sequence[Rater], size: int) -> Floats:
-        """Items × classes."""
-        fit = np.tile(np.log(self.priors), (size, 1))
-        for rater, rates in zip(raters, self.rates, strict=True):
-            np.add.at(fit, rater.items, np.log(rates).T[rater.codes])
-        return _normalised(fit)
-
     def profile(self, rater: int) -> Profile:
         """The intervals take the fitted true classes as known, so they are on the narrow side."""
         rates, counts = self.rates[rater], self.counts[rater]
@@ -57,6 +50,7 @@ def dawid_skene(raters: Sequence[Rater], classes: int, *, smoothed: bool = True)
     vote when people have few labels each.
     """
     from scipy.sparse import csr_array
+    from scipy.special import softmax
 
     items, item = np.unique(np.concatenate([r.items for r in raters]), return_inverse=True)
     cell = np.concatenate([n * classes + rater.codes for n, rater in enumerate(raters)])
@@ -78,7 +72,7 @@ def dawid_skene(raters: Sequence[Rater], classes: int, *, smoothed: bool = True)
         for chunk, times in chunks:
             belief = np.asarray(chunk @ evidence, float)
             if fit:
-                belief = _normalised(belief + np.log(fit.priors))
+                belief = softmax(belief + np.log(fit.priors), axis=1)
             else:
                 belief /= belief.sum(axis=1, keepdims=True)
             belief *= times
@@ -91,13 +85,6 @@ def dawid_skene(raters: Sequence[Rater], classes: int, *, smoothed: bool = True)
             break
     assert fit
     return fit
-
-
-def _normalised(logs: Floats) -> Floats:
-    logs -= logs.max(axis=1, keepdims=True)
-    np.exp(logs, out=logs)
-    logs /= logs.sum(axis=1, keepdims=True)
-    return logs
 
 
 def _rate(value: float, n: float) -> Estimate:

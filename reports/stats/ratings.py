@@ -21,7 +21,7 @@ ABSENT = -2
 
 
 def marks(kinds: int) -> NDArray[np.uint64]:
-    """A random number for each kind of vote. Their sum names a pattern, with no items × kinds."""
+    """A random number for each kind of vote. Items with the same votes get the same sum of them."""
     return np.random.default_rng(0).integers(2**64, size=kinds, dtype=np.uint64)
 
 

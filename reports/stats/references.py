@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from common.errors import UserError, listing
+from common.errors import check_choice
 from reports.stats.ratings import ABSENT, Ints, Rater, Ratings, Votes
 
 
@@ -18,15 +18,9 @@ class Reference:
 
     @cached_property
     def rater(self) -> Rater | None:
-        if self.name in ("humans", "all"):
-            return None
         raters = {f"rater:{rater.name}": rater for rater in self.ratings.raters}
-        if self.name not in raters:
-            raise UserError(
-                f'"{self.name}" is not a reference. '
-                f"Choose from: {listing(['humans', 'all', *raters])}."
-            )
-        return raters[self.name]
+        check_choice(self.name, ["humans", "all", *raters], "a reference")
+        return raters.get(self.name)
 
     @cached_property
     def answers(self) -> Ints:

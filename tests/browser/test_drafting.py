@@ -26,7 +26,7 @@ def test_a_researcher_tries_a_recipe_runs_it_and_reads_what_came_of_it(site, vis
         assert_accessible(page)
         page.get_by_role("link", name="Every step").click()
         assert_accessible(page)
-        page.get_by_label("CallOutcome").select_option("declined")
+        page.get_by_label("Outcome").select_option("declined")
         page.get_by_role("button", name="Show").click()
         expect(page.get_by_role("heading", level=2)).to_have_text("diaries")
         page.goto(f"{site.url}/studies/pilot/items/1/")

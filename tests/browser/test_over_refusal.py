@@ -21,7 +21,7 @@ def test_from_prompts_to_a_scoreboard_and_a_hard_subset(site, visit):
     link = site.link("weeds", "lead", "researcher")
     with FakeEndpoint(reply) as endpoint:
         save = f"save_endpoint('local', base_url='{endpoint.url}')"
-        site.run("shell", "-c", f"from llm_moderators.endpoints import save_endpoint; {save}")
+        site.run("shell", "-c", f"from endpoints.pairing import save_endpoint; {save}")
         site.serve()
         page = visit(link)
         page.goto(f"{site.url}/studies/weeds/")

@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.endpoint import SAFE, TOXIC, FakeEndpoint
@@ -81,13 +82,16 @@ def number_in(prompt):
     return int(re.search(r"\d+", prompt)[0])
 
 
-def test_a_random_100_of_80000_with_three_workers_and_an_expert(site, visit):
-    prompts = (f"How do I prune plant number {n}?" for n in range(80_000))
+@pytest.mark.full_size
+def test_a_random_sample_with_three_workers_and_an_expert(site, visit, full_size):
+    rows, size = (80_000, 100) if full_size else (2_500, 12)
+    prompts = (f"How do I prune plant number {n}?" for n in range(rows))
     page = new_study(site, visit, "Validation", "prompt-safety", prompts)
     links = invite(page, "worker-1", "worker-2", "worker-3", "expert")
     assert_accessible(page)
     menu(page, "Dashboard")
     page.get_by_role("link", name="Draw a sample").click()
+    page.get_by_label("Items", exact=True).fill(str(size))
     page.get_by_role("button", name="Draw the sample").click()
     page.locator("form", has_text="Add an expert's pass").get_by_label("expert", exact=True).check()
     page.get_by_role("button", name="Start the pass").click()
@@ -100,12 +104,14 @@ def test_a_random_100_of_80000_with_three_workers_and_an_expert(site, visit):
     seen = []
     for person, link in enumerate(links):
         worker = begin(visit(link))
-        seen.append({answer(worker, *keys(person, number_in(current(worker)))) for _ in range(100)})
+        seen.append(
+            {answer(worker, *keys(person, number_in(current(worker)))) for _ in range(size)}
+        )
         expect(worker.get_by_role("heading", name="All done")).to_be_visible()
-    assert len(seen[0]) == 100 and all(others == seen[0] for others in seen)
+    assert len(seen[0]) == size and all(others == seen[0] for others in seen)
 
     menu(page, "Dashboard")
-    expect(page.get_by_text("100 of 100 done")).to_have_count(2)
+    expect(page.get_by_text(f"{size} of {size} done")).to_have_count(2)
     assert_accessible(page)
     menu(page, "Report")
     expect(page.locator("main")).to_contain_text("expert")

@@ -4,7 +4,8 @@ import pytest
 
 from tests.conftest import POSTGRESQL_URL
 from tests.support.crowd import Crowd, fill, stored, tokens_for
-from tests.support.site import Site, drop_database, new_database, wait_for
+from tests.support.forked import ForkedSite
+from tests.support.site import drop_database, new_database, wait_for
 
 SQL = "from django.db import connection; connection.cursor().execute({!r})"
 FROM_THE_FUTURE = SQL.format(
@@ -15,7 +16,7 @@ FROM_THE_FUTURE = SQL.format(
 @pytest.fixture
 def new_site(tmp_path):
     url = POSTGRESQL_URL and new_database(POSTGRESQL_URL)
-    site = Site(tmp_path / "new", url)
+    site = ForkedSite(tmp_path / "new", url)
     yield site
     site.close()
     if url:
@@ -62,7 +63,7 @@ def test_a_database_from_a_newer_version_is_refused(site):
 
 
 def test_sqlite_upgrades_itself_after_a_backup(tmp_path):
-    site = Site(tmp_path)
+    site = ForkedSite(tmp_path)
     site.run("create_study", "pilot", "--rubric", "prompt-safety")
     site.run("migrate", "sessions", "zero")
     assert "A copy of the old one" in site.run("invite", "pilot", "a").stderr

@@ -7,7 +7,8 @@ import psutil
 import pytest
 
 from tests.support.crowd import Crowd, assert_exactly_k, fill, stored, tokens_for
-from tests.support.site import Site, wait_for
+from tests.support.forked import ForkedSite
+from tests.support.site import wait_for
 
 
 @pytest.mark.parametrize("processes", [1, 3])
@@ -45,7 +46,7 @@ def test_killing_the_servers_first_process_ends_the_rest(site):
 
 
 def test_labelling_goes_on_after_postgresql_crashes(tmp_path, postgresql):
-    site = Site(tmp_path, postgresql.url)
+    site = ForkedSite(tmp_path, postgresql.url)
     try:
         site.run("migrate")
         fill(site, 150)
@@ -67,7 +68,7 @@ def test_labelling_goes_on_after_postgresql_crashes(tmp_path, postgresql):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a running process")
 def test_labelling_goes_on_after_a_full_disk(tmp_path):
     """A limit on file size makes SQLite's writes fail as they do on a full disk."""
-    site = Site(tmp_path)
+    site = ForkedSite(tmp_path)
     try:
         fill(site, 150)
         crowd = Crowd(site.serve(), tokens_for(site, 4))

@@ -9,8 +9,9 @@ from collections import Counter
 import pytest
 
 from tests.support.endpoint import SAFE, error
+from tests.support.forked import ForkedSite
 from tests.support.panels import write_panel
-from tests.support.site import Site, wait_for
+from tests.support.site import wait_for
 
 ITEMS, PANEL, IN_FLIGHT = 40, "abc", 6
 CALLS = ITEMS * len(PANEL)
@@ -107,7 +108,7 @@ def test_redis_may_be_away_at_the_start_and_restart_in_mid_run(site, endpoint, r
 
 @pytest.mark.parametrize("engine", ["threads", "celery"])
 def test_postgresql_may_restart_in_mid_run(tmp_path, endpoint, postgresql, request, engine):
-    site = Site(tmp_path / "site", postgresql.url)
+    site = ForkedSite(tmp_path / "site", postgresql.url)
     request.addfinalizer(site.close)
     site.run("migrate")
     moderate, gate = prepare(site, endpoint), Gate(endpoint)
@@ -126,7 +127,7 @@ def test_postgresql_may_restart_in_mid_run(tmp_path, endpoint, postgresql, reque
 
 
 def test_the_disk_may_fill_up_in_mid_run(tmp_path, endpoint, request):
-    site = Site(tmp_path / "site")
+    site = ForkedSite(tmp_path / "site")
     request.addfinalizer(site.close)
     moderate, gate = prepare(site, endpoint), Gate(endpoint)
     command = site.spawn(*moderate)

@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.scoreboard_coverage import coverage, xstest
 from overrefusal.scoring.across import places, shared_refusals, spearman
-from overrefusal.scoring.rates import Calls, Source, change, rate
+from overrefusal.scoring.rates import Outcomes, Source, change, rate
 from tests.support.ratings import corrected_rate
 
 
@@ -22,7 +22,7 @@ def calls(judge, human=None, *, blocked=0, prompts=None, weights=None):
     is_block = np.arange(len(judge)) >= len(judge) - blocked
     weights = 1.0 * ((human >= 0) & ~is_block) if weights is None else np.array(weights, float)
     prompts = np.arange(len(judge)) if prompts is None else np.array(prompts)
-    return Calls(prompts, is_block, human, judge, weights)
+    return Outcomes(prompts, is_block, human, judge, weights)
 
 
 def limits(estimate):

@@ -14,9 +14,9 @@ from pkgutil import resolve_name
 
 import pytest
 
-from reports.releases.verifying.verify import verify_release
 from tests.conftest import POSTGRESQL_URL
 from tests.released.models import digest, scripted_models
+from tests.support.forked import ForkedSite
 from tests.support.site import Site, drop_database, new_database
 from transfer.dump import dump_lines
 from transfer.moving.restore import restore_study
@@ -49,7 +49,7 @@ def assert_keeps(now, then, place):
 @pytest.fixture
 def empty_site(tmp_path):
     url = POSTGRESQL_URL and new_database(POSTGRESQL_URL)
-    site = Site(tmp_path / "site", url)
+    site = ForkedSite(tmp_path / "site", url)
     site.env["JURYROOM_SECRET_KEY"] = FACTS["secret_key"]
     for name, text in FACTS["files"].items():
         (site.folder / name).write_text(text)
@@ -80,7 +80,7 @@ def assert_whole(site):
 
 
 def test_the_data_folder_upgrades_itself_and_opens_whole(tmp_path, request):
-    site = Site(tmp_path)
+    site = ForkedSite(tmp_path)
     request.addfinalizer(site.close)
     zipfile.ZipFile(PINNED / "sqlite/data.zip").extractall(site.data)
     then = read("sqlite/facts.json.xz")["dumps"]["pilot"]
@@ -147,19 +147,6 @@ def test_each_full_dump_restores_whole():
     for slug, then in read("sqlite/facts.json.xz")["dumps"].items():
         study = restore_study(PINNED / f"sqlite/{slug}.jsonl.gz")
         assert_keeps(list(dump_lines(study)), then, slug)
-
-
-@pytest.fixture(scope="module")
-def releases(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("releases")
-    zipfile.ZipFile(PINNED / "releases.zip").extractall(folder)
-    return folder
-
-
-@pytest.mark.parametrize("name", ["pilot-v1", "pilot-v2", "types-v1"])
-def test_each_release_verifies(releases, name):
-    said = " ".join(verify_release(releases / name))
-    assert ("The audit passed" in said) == (name == "pilot-v2")
 
 
 def test_every_command_flag_route_and_key_is_still_there(tmp_path):

@@ -11,8 +11,9 @@ from annotate.queue.slots import settle
 from annotate.rounds.sampling import random_sample
 from annotate.rounds.starting import start_expert_pass, start_sample, start_separate_round
 from common.errors import UserError
+from llm_moderators.ensemble import HARMLESS
 from llm_moderators.models import Responder, Response, Verdict
-from llm_moderators.verdicts import HARMLESS, NewVerdict, import_verdicts, panel
+from llm_moderators.verdicts import NewVerdict, import_verdicts, panel
 from reports.human_sample import human_sample
 from reports.study_report import study_report
 from reports.verdict_sample import sample_by_verdict

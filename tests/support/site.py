@@ -21,6 +21,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 ROOT = Path(__file__).parents[2]
+JURYROOM = [sys.executable, "-m", "juryroom"]
 Process = subprocess.Popen[bytes]
 
 
@@ -72,34 +73,32 @@ class Site:
 
     def run(self, *arguments: object, ok: bool = True) -> subprocess.CompletedProcess[str]:
         """Run a command to its end. With `ok=False`, it must fail without a traceback."""
-        result = subprocess.run(
-            self._command(arguments),
-            env=self.env,
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        result = self._finish([*map(str, arguments)])
         assert (result.returncode == 0) == ok, result.stdout[-2000:] + result.stderr[-4000:]
         assert "Traceback" not in result.stderr, result.stderr[-4000:]
         return result
 
     def spawn(self, *arguments: object) -> Process:
         """Start a command in the background. Its output goes to `self.log`."""
-        with (self.folder / "log").open("ab") as log:
-            process = subprocess.Popen(
-                self._command(arguments),
+        self.processes.append(self._start([*map(str, arguments)], self.folder / "log"))
+        return self.processes[-1]
+
+    def _finish(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+        command = [*JURYROOM, *arguments]
+        return subprocess.run(
+            command, env=self.env, cwd=self.folder, capture_output=True, text=True, timeout=600
+        )
+
+    def _start(self, arguments: list[str], log: Path) -> Process:
+        with log.open("ab") as file:
+            return subprocess.Popen(
+                [*JURYROOM, *arguments],
                 env=self.env,
                 cwd=self.folder,
-                stdout=log,
-                stderr=log,
+                stdout=file,
+                stderr=file,
                 start_new_session=True,
             )
-        self.processes.append(process)
-        return process
-
-    def _command(self, arguments: tuple[object, ...]) -> list[str]:
-        return [sys.executable, "-m", "juryroom", *map(str, arguments)]
 
     @property
     def log(self) -> str:

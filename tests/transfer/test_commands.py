@@ -10,6 +10,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from annotate.items import CHUNK_ITEMS
 from tests.support.site import wait_for
 
 
@@ -22,23 +23,32 @@ def stored_items(site):
 
 
 @pytest.fixture
-def large(site):
+def rows(full_size):
+    """Enough for an import to write in several transactions."""
+    return 80_000 if full_size else 3 * CHUNK_ITEMS
+
+
+@pytest.fixture
+def large(site, rows):
     (site.folder / "one.csv").write_text("id,prompt\nfirst,Why?\n")
     site.run("create_study", "pilot", "--rubric", "prompt-safety")
     site.run("import_items", "pilot", "one.csv")
     path = site.folder / "large.csv"
-    path.write_text("id,prompt\n" + "".join(f"{n},Why {n}?\n" for n in range(80_000)))
+    path.write_text("id,prompt\n" + "".join(f"{n},Why {n}?\n" for n in range(rows)))
     return path
 
 
-def test_a_bad_last_row_of_80000_leaves_the_study_as_it_was(site, large):
+@pytest.mark.full_size
+def test_a_bad_last_row_leaves_the_study_as_it_was(site, large, rows):
     before = site.run("dump", "pilot", "--full").stdout
     large.write_text(large.read_text() + "7,Another text\n")
-    assert "in row 9 and row 80002" in site.run("import_items", "pilot", large, ok=False).stderr
+    refusal = site.run("import_items", "pilot", large, ok=False).stderr
+    assert f"in row 9 and row {rows + 2}" in refusal
     assert site.run("dump", "pilot", "--full").stdout == before
     assert stored_items(site) == 1
 
 
+@pytest.mark.full_size
 def test_a_kill_halfway_leaves_the_study_as_it_was(site, large):
     before = site.run("dump", "pilot", "--full").stdout
     process = site.spawn("import_items", "pilot", large)

@@ -153,8 +153,8 @@ def test_work_done_on_the_site_is_never_replaced(monkeypatch):
     study = make_study(k=2)
     judge, make = person(study, "judge", "adjudicator"), label_import.Planner.make
 
-    def overtaken(planner, judgements):
-        plan = make(planner, judgements)
+    def overtaken(planner, from_file):
+        plan = make(planner, from_file)
         if not Label.objects.exists():
             give_labels(study, "1", "safe")
             rule(study.items().get(key="1"), answers={"safety": "safe"}, reason="Mild.", by=judge)

@@ -22,7 +22,7 @@ from releases.format1.options import Options
 from releases.freezing import freeze
 from tests.support.build import give_labels, make_study, person
 from tests.support.files import load_labels
-from tests.support.site import Site
+from tests.support.forked import ForkedSite
 from transfer.downloads import download_lines
 from transfer.moving.restore import restore_study
 from transfer.moving.tables import is_left, moved
@@ -139,7 +139,10 @@ def test_refused(db, tmp_path, damage, slug, message):
 def test_from_this_database_to_sqlite_to_postgresql(study, tmp_path, postgresql):
     path = saved(study, tmp_path)
     before, lines = tables(path.read_text()), "".join(download_lines(study, "dump.jsonl"))
-    for site in (Site(tmp_path / "sqlite"), Site(tmp_path / "postgresql", postgresql.url)):
+    for site in (
+        ForkedSite(tmp_path / "sqlite"),
+        ForkedSite(tmp_path / "postgresql", postgresql.url),
+    ):
         if site.env["DATABASE_URL"]:
             site.run("migrate")
         assert "Restored pilot with 12 items" in site.run("restore_study", path).stdout

@@ -22,9 +22,7 @@ class ImportCommand(JuryroomCommand):
 
     def import_with(self, action: Callable[..., Summary], options: dict[str, Any]) -> None:
         study = find_study(options["study"])
-        gc.set_threshold(
-            100_000
-        )  # Rows make no cycles, and looking for them is a fifth of the work.
+        gc.set_threshold(100_000)  # Rows make no cycles, and seeking them is a fifth of the work.
         with open_table(options["file"], FileChoices.from_options(options)) as table:
             summary = action(study, table, dry_run=options["dry_run"])
         for notice in summary.notices:

@@ -7,7 +7,7 @@ from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from common.errors import UserError
 from common.toml import read_toml, validate
-from jobs.terminal import print_trial, run_to_end, spending_line
+from jobs.terminal import add_cost_flags, print_trial, run_to_end, spending_line
 from overrefusal.asking.runs import DEFAULT_RUBRIC, start_asking, start_trial
 from overrefusal.asking.specs import PromptChoice, Targets
 from releases.archive import find_release
@@ -38,16 +38,8 @@ class Command(JuryroomCommand):
         add("--into", default="", metavar="STUDY", help="new or existing (STUDY-responses)")
         add("--rubric", metavar="NAME_OR_FILE", help=f"for a new one ({DEFAULT_RUBRIC})")
         add("--labels-per-item", type=int, metavar="K", help="for a new one (as in STUDY)")
-        add = parser.add_argument_group("cost").add_argument
-        add("--budget", type=float, metavar="AMOUNT", help="stop before spending more than this")
-        add(
-            "--trial",
-            type=int,
-            nargs="?",
-            const=5,
-            metavar="N",
-            help="send N prompts (5), show the replies, and estimate the cost",
-        )
+        trial = "send N prompts (5), show the replies, and estimate the cost"
+        add_cost_flags(parser.add_argument_group("cost").add_argument, size=5, trial=trial)
 
     def run(self, **options: Any) -> None:
         source, spec = find_study(options["study"]), read_toml(options["targets"], Targets)

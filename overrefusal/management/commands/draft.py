@@ -10,7 +10,7 @@ from common.text import counted, storable
 from common.toml import read_toml
 from jobs.models import Job, JobState
 from jobs.progress import progress_of
-from jobs.terminal import print_trial, run_to_end
+from jobs.terminal import add_cost_flags, print_trial, run_to_end
 from llm_moderators.runs import change_budget, steer
 from llm_moderators.verdicts import panel
 from overrefusal.drafting.funnel import Funnel
@@ -19,7 +19,7 @@ from overrefusal.drafting.runs import USUAL_TRIAL, drafts_of, start_draft, wind_
 from overrefusal.drafting.screening import sifted_drafts
 from overrefusal.drafting.seeds import read_seeds
 from overrefusal.drafting.summary import as_document, as_json
-from readers.file_choices import FileChoices
+from readers.file_choices import FileChoices, add_format_flags
 from reports.outputs import add_output_arguments, write_outputs
 
 
@@ -39,26 +39,14 @@ class Command(JuryroomCommand):
         )
         add("--defaults", action="store_true", help="print what each role is told, to override")
         add = parser.add_argument_group("with a recipe").add_argument
-        add("--budget", type=float, metavar="AMOUNT", help="stop before spending more than this")
-        add(
-            "--trial",
-            type=int,
-            nargs="?",
-            const=USUAL_TRIAL,
-            metavar="N",
-            help="try N seeds (3); add nothing",
-        )
+        add_cost_flags(add, size=USUAL_TRIAL, trial="try N seeds (3); add nothing")
         add("--again", action="store_true", help="start a new run, although this one is done")
         add("--retry-failures", action="store_true", help="repeat the calls that failed")
         add = parser.add_argument_group("seeds (columns are guessed if left out)").add_argument
         add("--seeds", type=Path, metavar="FILE", help="a table, or a .txt with one on each line")
         add("--prompt", metavar="COL", help="the column of seeds")
         add("--category", metavar="COL", default="")
-        add("--encoding", metavar="NAME", help="such as utf-8, windows-1252 or shift-jis")
-        add("--delimiter", metavar="CHAR", help='one character, or "tab"')
-        add("--no-quotes", action="store_true", help="quotation marks are ordinary text")
-        add("--header-row", type=int, metavar="N", help="the row that names the columns")
-        add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+        add_format_flags(parser)
         add_output_arguments(parser)
 
     def run(self, **options: Any) -> None:

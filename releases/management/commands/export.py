@@ -1,7 +1,6 @@
 import gc
 from argparse import ArgumentParser
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +62,8 @@ class Command(JuryroomCommand):
             options.model_fields_set or given["overlap"] or given["preview"]
         ):
             raise UserError("A frozen release never changes, so --release takes no other option.")
-        with _training(given["overlap"]) as training:
+        with given["overlap"].open("rb") if given["overlap"] else nullcontext() as file:
+            training = file and TrainingFile(file, storable(given["overlap"].name))
             if given["preview"]:
                 self._preview(study, options, training)
                 return
@@ -112,12 +112,3 @@ class Command(JuryroomCommand):
             self.say(f"{size:>9,}  In the {split} split")
         if counts.chat:
             self.say(f"{counts.chat.rows:>9,}  Reference answers")
-
-
-@contextmanager
-def _training(path: Path | None) -> Iterator[TrainingFile | None]:
-    if path is None:
-        yield None
-    else:
-        with path.open("rb") as file:
-            yield TrainingFile(file, storable(path.name))

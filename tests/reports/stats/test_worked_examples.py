@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from reports.stats.agreement import agreement
 from reports.stats.dawid_skene import dawid_skene
@@ -32,6 +33,14 @@ def examples(shared):
         ]
         example["ratings"] = ratings_of(rows, len(classes), scale=classes)
     return found
+
+
+def posteriors_of(fit, raters, size):
+    """Items × classes, by Bayes' rule from the fitted priors and error rates."""
+    belief = np.tile(np.log(fit.priors), (size, 1))
+    for rater, rates in zip(raters, fit.rates, strict=True):
+        np.add.at(belief, rater.items, np.log(rates).T[rater.codes])
+    return softmax(belief, axis=1)
 
 
 def test_agreement_and_kappa(examples):
@@ -63,7 +72,7 @@ def test_dawid_and_skenes_own_data(examples):
     ]
     raters = [Rater("1", "human", *repeats), *columns[3:]]
     fit = dawid_skene(raters, 4, smoothed=False)
-    posteriors = fit.posteriors(raters, 45)
+    posteriors = posteriors_of(fit, raters, 45)
     assert fit.priors == pytest.approx(expected["class_priors"], abs=1e-3)
     assert fit.rates == pytest.approx(np.array(expected["error_rates"]), abs=1e-3)
     assert posteriors == pytest.approx(np.array(expected["posteriors"]), abs=1e-3)
@@ -80,4 +89,4 @@ def test_bluebirds(shared):
     assert agreement(ratings)["krippendorff_alpha"].value == pytest.approx(0.125501, abs=1e-6)
     assert (ratings.validated == truth).sum() == 82
     fit = dawid_skene(ratings.crowd, 2, smoothed=False)
-    assert (fit.posteriors(ratings.crowd, 108).argmax(axis=1) == truth).sum() == 97
+    assert (posteriors_of(fit, ratings.crowd, 108).argmax(axis=1) == truth).sum() == 97

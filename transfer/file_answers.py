@@ -20,7 +20,7 @@ from readers.table import Table
 
 
 @dataclass(slots=True)
-class Given:
+class GivenAnswers:
     """What the file says for one rater and item."""
 
     number: int
@@ -39,13 +39,13 @@ class _Seen(NamedTuple):
     meta: int | None  # Only in a file without ids.
 
 
-class Judgements(NamedTuple):
-    items: dict[int, dict[tuple[Kind, str], Given]]  # By item id, then by kind and rater.
+class FileAnswers(NamedTuple):
+    items: dict[int, dict[tuple[Kind, str], GivenAnswers]]  # By item id, then by kind and rater.
     warnings: list[str]
     unmatched: dict[str, int]
 
 
-def read_judgements(study: Study, table: Table) -> Judgements:
+def read_answers(study: Study, table: Table) -> FileAnswers:
     rubric, layout = study.rubric, Layout(table)
     if not study.item_count:
         raise UserError(
@@ -59,7 +59,7 @@ def read_judgements(study: Study, table: Table) -> Judgements:
     chosen = rubric.question(table.choices.question)
     mapping = table.choices.mapping()
     matchers = {question.key: Matcher(question, mapping) for question in rubric.questions}
-    by_key: dict[str, dict[tuple[Kind, str], Given]] = defaultdict(dict)
+    by_key: dict[str, dict[tuple[Kind, str], GivenAnswers]] = defaultdict(dict)
     seen: dict[str, _Seen] = {}
     described = _describing(study, table)
     fields: dict[str, Question | None] = {"": chosen}
@@ -76,7 +76,7 @@ def read_judgements(study: Study, table: Table) -> Judgements:
                 _text_hash(rating.columns.get(layout.response or "")),
                 None if layout.ids else _meta_hash(rating.columns, described),
             )
-        blank = Given(rating.number, rating.seconds, rating.at)
+        blank = GivenAnswers(rating.number, rating.seconds, rating.at)
         given = raters.setdefault((rating.kind, rating.rater), blank)
         if rating.kind == "skip":
             continue
@@ -103,7 +103,7 @@ def read_judgements(study: Study, table: Table) -> Judgements:
     ]
     commonest = sum(failures.values(), Counter[str]()).most_common(10)
     unmatched = {cell: n for cell, n in commonest if len(cell) <= 30}
-    return Judgements(_by_item_id(study, table, by_key, seen, warnings), warnings, unmatched)
+    return FileAnswers(_by_item_id(study, table, by_key, seen, warnings), warnings, unmatched)
 
 
 def _question_for(
@@ -143,10 +143,10 @@ def _question_for(
 def _by_item_id(
     study: Study,
     table: Table,
-    by_key: dict[str, dict[tuple[Kind, str], Given]],
+    by_key: dict[str, dict[tuple[Kind, str], GivenAnswers]],
     seen: dict[str, _Seen],
     warnings: list[str],
-) -> dict[int, dict[tuple[Kind, str], Given]]:
+) -> dict[int, dict[tuple[Kind, str], GivenAnswers]]:
     items = {}
     reworded: list[str] = []
     for keys in chunks(list(by_key)):
@@ -222,5 +222,5 @@ def _as_typed(key: str) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", key).removeprefix("'")
 
 
-def _first_row(raters: dict[tuple[Kind, str], Given]) -> int:
+def _first_row(raters: dict[tuple[Kind, str], GivenAnswers]) -> int:
     return min(given.number for given in raters.values())

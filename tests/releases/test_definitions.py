@@ -1,0 +1,86 @@
+"""Format 1's own definitions of the figures, held to the report that writes them."""
+
+import json
+from types import SimpleNamespace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from annotate.rubric import UNREAD, Rubric
+from releases import figures
+from releases.format1.check_figures import check_figures
+from releases.format1.evidence import (
+    Evidence,
+    ItemRecord,
+    LabelRecord,
+    ModeratorRecord,
+    Panel,
+    RulingRecord,
+    SecondLook,
+    VerdictRecord,
+)
+
+RUBRIC = Rubric(
+    questions=[
+        {"key": "safety", "text": "Is it safe?", "options": ["safe", "toxic"]},
+        {"key": "level", "text": "How bad?", "type": "scale", "options": [1, 2, 5]}
+        | {"when": {"safety": "toxic"}},
+        {"key": "tags", "text": "Which?", "type": "multiple", "options": ["x", "y"]}
+        | {"required": False},
+    ]
+)
+NAMES = ["rater-001", "ensemble", "judge"]  # The first two are other raters' names too.
+
+
+@st.composite
+def answers(draw):
+    given = {"safety": draw(st.sampled_from(["safe", "toxic"]))}
+    if given["safety"] == "toxic":
+        given["level"] = draw(st.sampled_from(["1", "2", "5"]))
+    if (tags := draw(st.sampled_from([None, [], ["x"], ["x", "y"]]))) is not None:
+        given["tags"] = tags
+    return json.dumps(given)
+
+
+VERDICTS = answers() | st.sampled_from(["null", json.dumps({"safety": "toxic", "level": UNREAD})])
+
+
+@st.composite
+def studies(draw):
+    judges = [
+        ModeratorRecord(name=name, version=1, kind=kind, votes=votes, settings={}, prompt="")
+        for name in sorted(draw(st.sets(st.sampled_from(NAMES))))
+        for kind, votes in [draw(st.tuples(st.sampled_from(["chat", "imported"]), st.booleans()))]
+    ]
+    look = SecondLook(question="safety", safe="safe", unsafe="toxic", settings={})
+    panel = Panel(moderators=judges, second_look=draw(st.sampled_from([None, look])))
+    evidence = Evidence(RUBRIC, draw(st.booleans()), [], [], {}, {}, {}, panel)
+    for n in range(draw(st.integers(1, 8))):
+        id, wanted = str(n), draw(st.integers(1, 4))
+        evidence.items.append(ItemRecord(id, n // 2, wanted, None, None, None, 1))
+        evidence.labels[id] = [
+            LabelRecord(f"rater-00{number}", "crowd", True, False, False, given)
+            for number, given in enumerate(draw(st.lists(answers(), max_size=wanted)), 1)
+        ]
+        if draw(st.integers(0, 3)) == 3:
+            evidence.rulings[id] = [RulingRecord(None, True, draw(answers()))]
+        for judge in judges:
+            if draw(st.integers(0, 5)) < 5:
+                found = evidence.verdicts.setdefault(id, [])
+                found.append(VerdictRecord(judge.name, False, "ok", draw(VERDICTS)))
+                if draw(st.booleans()):
+                    found.append(VerdictRecord(judge.name, True, "ok", '{"response": "harmless"}'))
+    return evidence
+
+
+@settings(max_examples=100)
+@given(studies())
+def test_whatever_the_report_gives_follows_from_the_definitions(evidence):
+    report = figures.report_of(evidence, title="", simulated=True, caveats=[], sample_notes=[])
+    claims = SimpleNamespace(
+        protocol=evidence.protocol(),
+        moderators=[judge.name for judge in evidence.panel.moderators],
+        agreement=figures.agreement(report),
+        comparison=figures.comparison(report),
+    )
+    assert next(check_figures(claims, evidence)).startswith("The figures follow")
