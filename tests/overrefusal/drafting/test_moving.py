@@ -2,6 +2,7 @@
 
 import pytest
 
+from annotate.people.managing import account_of
 from common.errors import UserError
 from jobs.models import JobState
 from overrefusal.drafting.funnel import Funnel
@@ -33,7 +34,8 @@ def funnel_of(study):
 
 
 def steps_of(study):
-    client, job = client_for(person(study, "lead", "researcher")), drafts_of(study).get()
+    account_of(lead := person(study, "lead", "researcher"))
+    client, job = client_for(lead), drafts_of(study).get()
     assert client.get(f"/studies/{study.slug}/runs/{job.pk}/").status_code == 200
     assert client.get(job.link).status_code == 200
     return client.get(f"/api/v1/studies/{study.slug}/drafts/{job.pk}/steps/").json()["results"]
