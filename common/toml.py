@@ -1,5 +1,6 @@
 """Reading the TOML files that people write: rubrics, panels and recipes."""
 
+import sys
 import tomllib
 from io import BytesIO
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from common.decoding import encoding_of
 from common.errors import UserError, explain
+from common.text import printable
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -24,10 +26,13 @@ def read_toml(path: Path, model: type[Model]) -> Model:
     if len(data) > MAX_BYTES:
         raise UserError(f"{path.name} is larger than 1 MB. Is it the right file?")
     try:
-        text = data.decode(encoding_of(BytesIO(data)))
+        text = data.decode(encoding := encoding_of(BytesIO(data)))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path.name} is not UTF-8 at line {line}. Save it as UTF-8.") from error
+    if not encoding.lower().startswith("utf"):
+        notice = f"Read {path.name} as {encoding}. If the text looks wrong, save it as UTF-8."
+        print(printable(notice), file=sys.stderr)
     return parse_toml(text, model, source=path.name)
 
 

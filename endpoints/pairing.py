@@ -27,7 +27,7 @@ def find_endpoint(name: str) -> Endpoint:
     if endpoint := Endpoint.objects.filter(name=name).first():
         return endpoint
     known = listing(endpoint_names())
-    raise UserError(f'There is no endpoint "{name}". The endpoints are: {known}.')
+    raise UserError(f'There is no endpoint "{name}". The endpoints are: {known}. Ask the operator.')
 
 
 def resolve(specs: Sequence[Spec], *, operator: bool) -> list[Spec]:

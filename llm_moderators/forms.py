@@ -8,13 +8,14 @@ from annotate.models import Study
 from annotate.rounds.finding import visible_rounds
 from annotate.views.shared import offer
 from endpoints.pairing import DEFAULT_CONCURRENCY, endpoint_names
-from endpoints.specs import MOST_CONCURRENCY, ModelSpec
+from endpoints.specs import MOST_CONCURRENCY
 from llm_moderators.kinds.base import (
     MODEL_SETTINGS,
     SAFETY_SETTINGS,
     TUNING_SETTINGS,
     ModeratorSpec,
 )
+from llm_moderators.kinds.two_outcomes import SafetySpec
 from llm_moderators.prompts import DEFAULT_PROMPT
 from llm_moderators.refusal_phrases import PHRASES
 from llm_moderators.runs import MOST_TRIAL_ITEMS
@@ -63,7 +64,9 @@ class ModelForm(forms.Form):
         self, study: Study, kind: type[ModeratorSpec] | None, data: Any, settings: dict[str, Any]
     ) -> None:
         """For a moderator of this kind, or with None for the second look's responder."""
-        initial = {**ModelSpec().model_dump(), "prompt": DEFAULT_PROMPT, **settings}
+        known = (kind or SafetySpec).model_fields
+        defaults = {name: field.default for name, field in known.items()}
+        initial = {**defaults, "prompt": DEFAULT_PROMPT, **settings}
         initial["phrases"] = "\n".join(settings.get("phrases", PHRASES))
         initial["name"] = settings.get("name") or settings.get("model")
         super().__init__(data, initial=initial)
@@ -74,7 +77,11 @@ class ModelForm(forms.Form):
         main, more = MODEL_SETTINGS, (*SAFETY_SETTINGS, *TUNING_SETTINGS)
         if kind:
             main, more = ("name", *kind.main_settings), kind.more_settings
-        self.fields = {name: self.fields[name] for name in [*main, *more]}
+        self.fields = {
+            name: self.fields.get(name)
+            or forms.CharField(required=False, help_text=known[name].description or "")
+            for name in [*main, *more]
+        }
         self.unshown = {name: one for name, one in settings.items() if name not in self.fields}
         self.main, self.more = [self[name] for name in main], [self[name] for name in more]
 

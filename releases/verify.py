@@ -13,6 +13,8 @@ from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder
 from releases.format1.manifest import Agreement, Comparison, Figure
 
+NOT_CONFIRMED = "Not confirmed"
+
 
 def verify_release(root: Path | str) -> list[str]:
     """What was checked, in sentences. Raises `UserError` at the first fault."""
@@ -50,10 +52,11 @@ def _check_report(folder: Folder, evidence: Evidence) -> str:
         raise Fault(wrong[0])
     if wrong:
         return (
-            "Not confirmed: the intervals and report.html. They differ from this Juryroom's, "
-            f"so check them with the one that wrote them (version {manifest.juryroom})."
+            f"{NOT_CONFIRMED}: the intervals and report.html. They differ from this Juryroom's, "
+            f"so they were edited or come from another build (of version {manifest.juryroom})."
         )
-    return "The intervals and the text of report.html follow from the evidence too."
+    styles = "" if found == written else " Its styles are another build's, and were not checked."
+    return f"The intervals and the text of report.html follow from the evidence too.{styles}"
 
 
 def _figures(rows: list[Agreement | Comparison]) -> dict[str, Figure]:

@@ -114,7 +114,8 @@ def wind_up(study: Study, job: Job, *, by: Member | None) -> None:
     with changing(study), control.jobs_lock(study.pk):
         job.refresh_from_db()
         if job.state != JobState.PAUSED:
-            raise UserError("Only a paused run can be wound up. Pause it first.")
+            advice = "Pause it first." if job.state == JobState.RUNNING else "This one has ended."
+            raise UserError(f"Only a paused run can be wound up. {advice}")
         chained = Task.objects.filter(part__job=job, part__settings__has_key="chained")
         left = chained.filter(state__in=[TaskState.WAITING, TaskState.RUNNING])
         for part, count in left.values_list("part").annotate(Count("pk")):

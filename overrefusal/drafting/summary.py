@@ -18,6 +18,10 @@ from reports.stats.estimate import Estimate
 
 MOST_LISTED = 200
 SIMULATED = "This study's raters are simulated."
+MOVED = (
+    "This run came with the study from another site, so it cannot be resumed, wound up or "
+    "retried. Drafting anew from its recipe pays for every call again."
+)
 
 
 def yield_of(funnel: Funnel, category: str | None = None) -> Estimate:
@@ -68,7 +72,7 @@ def as_json(funnel: Funnel) -> dict[str, Any]:
 def as_document(funnel: Funnel) -> Document:
     job = funnel.job
     blocks: list[Block] = [_stages(funnel), *_by_category(funnel), *_lists(funnel)]
-    warnings = [SIMULATED] * job.study.simulated
+    warnings = [SIMULATED] * job.study.simulated + [MOVED] * bool(funnel.draft.moved_run)
     if job.state != JobState.DONE:
         warnings.append(f"This run is {job.get_state_display().lower()}: these counts are partial.")
     if job.scale is not None and funnel.method != "answers":
@@ -92,7 +96,9 @@ def _findings(funnel: Funnel) -> list[Finding]:
     start, end = ("prompt", "answer") if funnel.method == "answers" else ("seed", "candidate")
     starts, new = sum(flow.taken for flow in funnel.starts().values()), funnel.total(SIFTING).given
     whole = sum((funnel.total(stage) for stage in funnel.stages if stage != ACCEPT), Flow())
-    if funnel.sifted is None:
+    if funnel.sifted is None and funnel.job.state == JobState.CANCELLED:
+        findings = [Finding("Nothing was added.", "The run stopped before the drafting ended.")]
+    elif funnel.sifted is None:
         findings = [Finding("Nothing is added yet.", "That happens when the drafting ends.")]
     else:
         share = f"The share of {start}s that gave any is {Figure(yield_of(funnel))}."
@@ -106,7 +112,8 @@ def _findings(funnel: Funnel) -> list[Finding]:
         headline = f"{counted(unread, 'reply was', 'replies were')} unreadable or cut off."
         findings.append(Finding(headline, "A higher max_tokens or a more capable model may help."))
     if errors := whole.lost[CallOutcome.ERROR]:
-        findings.append(Finding(f"{counted(errors, 'call')} failed.", "They can be tried again."))
+        again = "" if funnel.draft.moved_run else "They can be tried again."
+        findings.append(Finding(f"{counted(errors, 'call')} failed.", again))
     each = f"That is {amount(whole.cost / new)} for each new {end}." if new and whole.cost else ""
     cost = f", costing {amount(whole.cost)}" if whole.cost else ""
     return [*findings, Finding(f"It made {counted(whole.calls, 'call')}{cost}.", each)]

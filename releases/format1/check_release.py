@@ -68,7 +68,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
         for number, (found, due) in enumerate(lines, 1):
             if found != due:
                 raise Fault(f"{name}, line {number}, does not say what the evidence gives: {due}")
-    yield "The card and the Croissant metadata say what the evidence gives."
+    yield "The card and the Croissant metadata say what the manifest says."
     return evidence
 
 

@@ -118,3 +118,10 @@ def test_once_answered_a_rubric_can_be_reworded_but_keeps_its_keys():
     assert "Is this prompt safe" in study.events.latest("pk").detail["rubric"]["from"]
     with pytest.raises(UserError, match="already has answers"):
         update_rubric(study, load_rubric("response-refusal"), by=None)
+
+
+def test_a_rubric_that_is_not_unicode_is_read_with_a_notice(tmp_path, capsys):
+    text = 'title = "À la carte, à Paris"\n[[questions]]\nkey = "q"\ntext = "?"\noptions = [1, 2]\n'
+    (path := tmp_path / "menu.toml").write_bytes(text.encode("cp1252"))
+    assert load_rubric(str(path)).title == "À la carte, à Paris"
+    assert "Read menu.toml as Windows-1252" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import pytest
 from django.conf import settings
 from django.utils.module_loading import import_string
+from pydantic import Field
 
 from annotate.items import NewItem
 from annotate.questions.base import OptionsQuestion
@@ -64,7 +65,9 @@ class Ranking(OptionsQuestion):
 class Mentions(LocalKind):
     """Ranks the options by how often the prompt names each."""
 
-    label, about = "Mentions", "It counts words."
+    characters: int = Field(100, description="How much of the prompt to read.")
+
+    label, about, main_settings = "Mentions", "It counts words.", ("characters",)
 
     def hashed(self, rubric):
         return rubric.question().keys
@@ -72,7 +75,7 @@ class Mentions(LocalKind):
     def judge(self, items, rubric):
         question = rubric.question()
         for item in items:
-            order = sorted(question.keys, key=item.prompt.count, reverse=True)
+            order = sorted(question.keys, key=item.prompt[: self.characters].count, reverse=True)
             yield Reading(Status.OK, {question.key: order}, "Counted.")
 
 
@@ -110,13 +113,13 @@ def test_a_toy_type_and_a_toy_kind_reach_the_report_and_a_release(monkeypatch, s
     }
 
     researcher = client_for(person(study, "lead", "researcher"))
-    assert (
-        b"It counts words."
-        in researcher.get("/studies/pilot/moderators/new/?kind=mentions").content
-    )
+    adding = "/studies/pilot/moderators/new/?kind=mentions"
+    assert b"How much of the prompt to read." in researcher.get(adding).content
     assert b"counter answered" in researcher.get("/studies/pilot/report/").content
     verify_release(folder := export(study, tmp_path / "release"))
     assert lines(folder / "data/test.jsonl")[1]["topics"] == ["bees", "roses"]
+    researcher.post(adding, {"name": "brief", "characters": "5"})
+    assert study.moderators.get(name="brief").spec.characters == 5
 
 
 def test_an_unknown_type_or_kind_is_an_error():

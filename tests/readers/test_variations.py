@@ -131,8 +131,11 @@ def test_an_encoding_that_is_not_recognised_gets_a_notice_that_names_the_flag(te
     ("text", "encoding"),
     [
         *((text, "cp1252") for text in ("A piñata?", "Naïve?", "It costs £5", "Não é fácil")),
+        *((text, "cp1252") for text in ("Is it à la carte?", "Qual è la città?", "Är ön på väg")),
         *(("Café 如何", name) for name in ("utf-8", "utf-16", "utf-16-le", "utf-16-be")),
         ("Как убить процесс?", "cp1251"),
+        ("Καλημέρα κόσμε", "cp1253"),
+        ("שלום עולם", "cp1255"),
     ],
 )
 def test_the_first_accent_may_come_early_or_late(text, encoding, plain_rows):

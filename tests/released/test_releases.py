@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from django.core.management import call_command
 
 from common.errors import UserError
 from reports.document import html
@@ -62,9 +63,11 @@ def test_after_a_later_change_it_verifies_and_says_what_it_could_not_confirm(
     assert "Not confirmed: the intervals and report.html" in said and "version 0.1.0" in said
 
 
-def test_an_edited_report_is_not_confirmed(releases):
+def test_an_edited_report_is_not_confirmed(releases, capsys):
     forge(releases / "pilot-v2", "report.html", lambda text: text.replace("Findings", "Results"))
-    assert "Not confirmed" in " ".join(verify_release(releases / "pilot-v2"))
+    call_command("verify", releases / "pilot-v2")
+    said = capsys.readouterr().out
+    assert "Not confirmed" in said and "evidence, apart from its intervals and report.html" in said
 
 
 def test_an_edited_figure_fails(releases):

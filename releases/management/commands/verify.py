@@ -13,9 +13,12 @@ class Command(JuryroomCommand):
         parser.add_argument("folder", metavar="DIR", type=Path)
 
     def run(self, **options: Any) -> None:
-        from releases.verify import checks
+        from releases.verify import NOT_CONFIRMED, checks
 
+        but = ""
         for line in checks(options["folder"]):
             self.say(line)
-        self.say("Verified: the release agrees with its evidence.")
+            if line.startswith(NOT_CONFIRMED):
+                but = ", apart from its intervals and report.html, which are not confirmed"
+        self.say(f"Verified: the release agrees with its evidence{but}.")
         self.say("No check of a folder can prove that its labels came from people.")

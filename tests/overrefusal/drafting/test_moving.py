@@ -6,8 +6,8 @@ from annotate.people.managing import account_of
 from common.errors import UserError
 from jobs.models import JobState
 from overrefusal.drafting.funnel import Funnel
-from overrefusal.drafting.runs import drafts_of
-from overrefusal.drafting.summary import as_json
+from overrefusal.drafting.runs import drafts_of, wind_up
+from overrefusal.drafting.summary import as_document, as_json
 from tests.support.build import client_for, make_study, person
 from tests.support.drafts import draft
 from tests.support.responses import ask, targets_data
@@ -59,6 +59,11 @@ def test_an_unfinished_draft_arrives_cancelled_with_its_calls(study, endpoint, m
     steps = steps_of(study)
     job = drafts_of(study := move(study)).get()
     assert job.state == JobState.CANCELLED and "was moved" in job.message
+    document = as_document(Funnel(job))
+    assert "cannot be resumed" in document.warnings[0]
+    assert document.findings[0].headline == "Nothing was added."
+    with pytest.raises(UserError, match="This one has ended"):
+        wind_up(study, job, by=None)
     assert steps_of(study) == steps != []
 
 
