@@ -37,7 +37,7 @@ def study_report(study: Study, *, pseudonyms: bool = False, **choices: Any) -> R
             if not one.ruled:
                 votable.append(position)
         prompts = []
-        if items.filter(response__isnull=False).exists():
+        if study.has_responses():
             prompts = [hash(text) for text in items.values_list("prompt", flat=True).iterator(2000)]
         sample = human_sample(study)
         second_look = verdicts.responder(study) is not None
