@@ -76,9 +76,12 @@ def test_a_dropped_connection_loses_nothing(site, page):
 
 
 def test_a_lost_reply_and_a_reload_duplicate_nothing(site, page):
-    prompt = current(page)
     page.route("**/assignments/**", lambda route: (route.fetch(), route.abort()))
-    page.keyboard.press("1")
+    # A page that is open already learns of a route a moment later, and its request could get by.
+    page.reload()
+    prompt = current(page)
+    with page.expect_event("requestfailed"):
+        page.keyboard.press("1")
     expect(page.locator("#saved")).to_have_text("1 unsent")
     page.unroute_all(behavior="ignoreErrors")
     page.reload()
