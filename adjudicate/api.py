@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from adjudicate import disputes
-from adjudicate.rulings import rule
+from adjudicate.rulings import rule, take_back
 from annotate.accounts.access import Rule
 from annotate.api.base import Api
 from annotate.api.labelling import ShownItem
@@ -17,6 +17,10 @@ from annotate.queue.blind import shown_item
 class Dispute(serializers.Serializer[Any]):
     number = serializers.IntegerField(source="item.number")
     prompt = serializers.CharField(source="item.prompt")
+
+
+class NextDispute(serializers.Serializer[Any]):
+    number = serializers.IntegerField(allow_null=True)
 
 
 class UnnamedLabel(serializers.Serializer[Any]):
@@ -32,6 +36,12 @@ class Ruling(serializers.Serializer[Any]):
     seen = serializers.CharField(
         write_only=True, required=False, allow_blank=True, help_text="The case's fingerprint."
     )
+    replaces = serializers.IntegerField(
+        write_only=True,
+        required=False,
+        help_text="The revision that you saw, or 0 for none. If there is a newer one: 409.",
+    )
+    rubric_version = serializers.IntegerField(required=False)
 
 
 class Case(serializers.Serializer[Any]):
@@ -49,6 +59,14 @@ class DisputesApi(Api):
     def get(self, request: Request, study: str) -> Response:
         """The disputes that wait for a ruling."""
         return self.paged(disputes.disputes_for(self.member), Dispute)
+
+    @extend_schema(
+        request=None, responses=NextDispute, tags=["disputes"], operation_id="next_dispute"
+    )
+    def post(self, request: Request, study: str) -> Response:
+        """Take a dispute that no other adjudicator has open."""
+        item = disputes.claim_next(self.member)
+        return Response({"number": item and item.number})
 
 
 class StaleRulingsApi(Api):
@@ -81,3 +99,9 @@ class CaseApi(Api):
         """Rule on it. A repeat gives 200 and changes nothing."""
         ruling, created = rule(self.case(number).item, by=self.member, **self.read(Ruling))
         return Response(Ruling(ruling).data, status=201 if created else 200)
+
+    @extend_schema(responses={204: None}, tags=["disputes"])
+    def delete(self, request: Request, study: str, number: int) -> Response:
+        """Take its ruling back, and leave the item to its labels."""
+        take_back(self.case(number).item, by=self.member)
+        return Response(status=204)

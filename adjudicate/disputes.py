@@ -1,50 +1,43 @@
 """Which items wait for a ruling, and what an adjudicator may see of them."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
+from django.utils import timezone
 
-from adjudicate.models import Ruling
-from adjudicate.validated import crowd_entries
-from annotate.majority import with_ruling
+from adjudicate.models import Claim, Ruling
 from annotate.models import Entry, Item, Label, Member, Outcome, RoundKind, Study, Track
+from annotate.rounds.finding import crowd_entries
+from common.db import writing
+
+CLAIM_LASTS = timedelta(minutes=10)
 
 
 def current_rulings(study: Study) -> QuerySet[Ruling]:
-    """Each with its entry's `outcome`, `majority` and, as `labels_now`, fingerprint."""
-    return study.rulings.filter(current=True, item__entries__track=Track.CROWD).annotate(
-        outcome=F("item__entries__outcome"),
-        majority=F("item__entries__answers"),
-        labels_now=F("item__entries__fingerprint"),
+    """Each with its entry's fingerprint as `labels_now`, and whether it `settles` its item."""
+    rulings = study.rulings.filter(
+        current=True, item__entries__track=Track.CROWD, item__entries__withdrawn=False
+    )
+    return rulings.annotate(
+        labels_now=F("item__entries__fingerprint"), settles=F("item__entries__ruled")
     )
 
 
 def stale_rulings(study: Study) -> QuerySet[Ruling]:
     """Rulings whose labels have changed since. They still stand, until someone rules again."""
-    return current_rulings(study).exclude(fingerprint=F("labels_now"))
-
-
-def _settling_rulings(study: Study) -> QuerySet[Ruling]:
-    """All but imported rulings that leave one of several questions unsettled."""
-    rulings = study.rulings.filter(current=True)
-    if len(study.rubric.with_options) == 1:
-        return rulings
-    imported = current_rulings(study).filter(imported=True, outcome=Outcome.DISPUTED)  # type: ignore[misc]
-    rows = imported.values_list("pk", "majority", "answers")  # type: ignore[misc]
-    partial = [pk for pk, most, ruled in rows if not with_ruling(study.rubric, most, ruled).settled]
-    return rulings.exclude(pk__in=partial)
+    rulings = current_rulings(study).filter(settles=True)  # type: ignore[misc]
+    return rulings.exclude(fingerprint=F("labels_now"))
 
 
 def open_disputes(study: Study) -> QuerySet[Entry]:
-    ruled = Exists(_settling_rulings(study).filter(item=OuterRef("item")))
-    return crowd_entries(study).filter(~ruled, outcome=Outcome.DISPUTED).order_by("round", "number")
+    disputed = crowd_entries(study).filter(outcome=Outcome.DISPUTED, ruled=False)
+    return disputed.order_by("round", "number")
 
 
 def count_open_disputes(study: Study) -> int:
-    disputed = Entry.objects.filter(
-        item=OuterRef("item"), track=Track.CROWD, outcome=Outcome.DISPUTED
-    )
-    return study.main_round.disputed - _settling_rulings(study).filter(Exists(disputed)).count()
+    ruled = crowd_entries(study).filter(outcome=Outcome.DISPUTED, ruled=True)
+    return study.main_round.disputed - ruled.count()
 
 
 def blind_to(member: Member) -> list[int]:
@@ -52,12 +45,33 @@ def blind_to(member: Member) -> list[int]:
     rounds = member.study.rounds.filter(kind__in=[RoundKind.EXPERT, RoundKind.AUDIT], is_open=True)
     mine = [round for round in rounds if member.pk in round.people]
     waiting = Entry.objects.filter(round__in=mine, outcome=Outcome.WAITING)
-    done = member.assignments.filter(state__in=["labelled", "skipped"]).values("item")
+    done = member.assignments.filter(state__in=["labelled", "skipped"], pilot=0).values("item")
     return list(waiting.exclude(item__in=done).values_list("item_id", flat=True))
 
 
 def disputes_for(member: Member) -> QuerySet[Entry]:
     return open_disputes(member.study).exclude(item__in=blind_to(member)).select_related("item")
+
+
+def claim(member: Member, item: Item) -> None:
+    """Note that the member is at work on it. It bars nobody."""
+    with writing(member.study_id):
+        Claim.objects.update_or_create(member=member, defaults={"item": item, "at": timezone.now()})
+
+
+def claimed_by_others(member: Member) -> QuerySet[Claim]:
+    recent = Claim.objects.filter(member__study=member.study, at__gt=timezone.now() - CLAIM_LASTS)
+    return recent.exclude(member=member)
+
+
+def claim_next(member: Member, *, after: int = 0) -> Item | None:
+    """A dispute that nobody else has open: the first after that item's number, if any is."""
+    with writing(member.study_id):
+        free = disputes_for(member).exclude(item__in=claimed_by_others(member).values("item"))
+        free = free.exclude(number=after).order_by("number")
+        if entry := free.filter(number__gt=after).first() or free.first():
+            claim(member, entry.item)
+        return entry.item if entry else None
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,10 @@ class Case:
     @property
     def stale(self) -> bool:
         return self.ruling is not None and self.ruling.fingerprint != self.entry.fingerprint
+
+    @property
+    def revision(self) -> int:
+        return self.ruling.revision if self.ruling else 0
 
 
 def find_case(member: Member, number: int) -> Case | None:

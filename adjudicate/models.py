@@ -12,9 +12,12 @@ class Ruling(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, related_name="rulings", db_index=False)
     member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="rulings")
     revision = models.PositiveIntegerField(default=1)
+    rubric_version = models.PositiveIntegerField(default=1)
+    batch = models.PositiveIntegerField(default=0)  # The number of its import, if it came by one.
     current = models.BooleanField(default=True)
     imported = models.BooleanField(default=False)
-    answers = models.JSONField()  # An imported ruling may cover only some questions.
+    # An imported ruling may cover only some questions. With none, this takes the ruling back.
+    answers = models.JSONField()
     reason = models.TextField(default="")
     fingerprint = models.CharField(max_length=16, default="")  # Of the labels that were ruled on.
     created_at = models.DateTimeField(default=timezone.now)
@@ -26,3 +29,11 @@ class Ruling(models.Model):
                 fields=["item"], condition=Q(current=True), name="one_current_ruling"
             ),
         ]
+
+
+class Claim(models.Model):
+    """The dispute that an adjudicator has open, so that others are sent elsewhere for a while."""
+
+    member = models.OneToOneField(Member, models.CASCADE, related_name="claim")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="+")
+    at = models.DateTimeField(default=timezone.now)

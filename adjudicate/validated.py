@@ -6,8 +6,9 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from annotate.majority import with_ruling
-from annotate.models import Entry, Outcome, Study, Track
+from annotate.models import Entry, Item, Outcome, Study, Track
 from annotate.questions.base import Answers
+from annotate.rounds.finding import crowd_entries
 from common.db import as_text
 from common.text import decoded
 
@@ -19,21 +20,16 @@ class Validated(NamedTuple):
     ruled: bool
 
 
-def crowd_entries(study: Study) -> QuerySet[Entry]:
-    """One entry for each of `study.items()`."""
-    rounds = list(study.rounds.filter(kind__in=["main", "sample", "stratified"]))
-    return Entry.objects.filter(round__in=rounds, track=Track.CROWD, number__lte=study.item_count)
-
-
-def validated_answers(study: Study) -> Iterator[Validated]:
+def validated_answers(study: Study, items: QuerySet[Item] | None = None) -> Iterator[Validated]:
     """Every study item that has a ruling or all its labels, in no set order."""
-    current = study.rulings.filter(current=True)
-    rulings = dict(current.values_list("item_id", as_text("answers")))
-    rows = crowd_entries(study).values_list("item_id", "outcome", as_text("answers"))
-    rubric = study.rubric
-    for item_id, outcome, majority in rows.iterator(5000):
-        if ruling := rulings.get(item_id):
-            result = with_ruling(rubric, decoded(majority or "{}"), decoded(ruling))
+    entries = crowd_entries(study)
+    if items is not None:
+        entries = Entry.objects.filter(item__in=items, track=Track.CROWD, withdrawn=False)
+    rows = entries.values_list("item_id", "outcome", as_text("answers"), as_text("ruling"))
+    rubric, versions = study.rubric, study.versions()
+    for item_id, outcome, majority, ruling in rows.iterator(5000):
+        if ruling and (standing := versions.standing(**decoded(ruling))):
+            result = with_ruling(rubric, decoded(majority or "{}"), standing)
             yield Validated(item_id, result.answers, result.settled, True)
         elif majority:
             yield Validated(item_id, decoded(majority), outcome == Outcome.AGREED, False)

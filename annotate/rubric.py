@@ -1,6 +1,6 @@
 """Rubrics: the questions that people and models answer, and what a valid answer is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,7 +11,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 from annotate.questions.base import Answer, Answers, OptionsQuestion, Question, satisfies
 from annotate.questions.types import TYPES
 from common.errors import UserError, listing
-from common.fields import Keys, Strict, Text, class_from
+from common.fields import Keys, Strict, Text, class_from, listed
 from common.text import storable
 from common.toml import read_toml
 
@@ -46,6 +46,30 @@ class Rubric(Strict):
     def with_options(self) -> list[OptionsQuestion]:
         """The questions that can be voted on and measured."""
         return [question for question in self.questions if isinstance(question, OptionsQuestion)]
+
+    @cached_property
+    def asked(self) -> "Rubric":
+        """As people and moderators are shown it: without its retired options."""
+        return self.without_retired()
+
+    def without_retired(self, *, but_in: Iterable[Mapping[str, Answer] | None] = ()) -> "Rubric":
+        """Without the retired options, but for those that one of these answers has chosen."""
+        if not any(question.retired for question in self.questions):
+            return self
+        chosen = {
+            (key, option)
+            for answers in but_in
+            for key, answer in (answers or {}).items()
+            for option in listed(answer)
+        }
+        data = self.as_data()
+        for question in data["questions"]:
+            question["options"] = [
+                option
+                for option in question.get("options", [])
+                if not option.get("retired") or (question["key"], option["key"]) in chosen
+            ]
+        return Rubric.model_validate(data)
 
     def question(self, key: str | None = None) -> Question:
         """The question with this key, by default the first one with options."""
@@ -97,8 +121,9 @@ def _check_rule(rule: Mapping[str, list[str]], known: Mapping[str, Question], na
     for key, allowed in rule.items():
         if key not in known:
             raise ValueError(f'{name} names "{key}", but can only name: {listing(known)}')
-        if not allowed or not set(allowed) <= set(known[key].keys):
-            raise ValueError(f'{name} must list options of "{key}": {listing(known[key].keys)}')
+        offered = [option.key for option in known[key].offered]
+        if not allowed or not set(allowed) <= set(offered):
+            raise ValueError(f'{name} must list options of "{key}": {listing(offered)}')
 
 
 def built_in_names() -> list[str]:

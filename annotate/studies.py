@@ -3,21 +3,21 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from annotate.history import record
-from annotate.models import Entry, Label, Member, Role, Round, RoundKind, Study
+from annotate.models import Entry, Member, Role, Round, RoundKind, Study
 from annotate.people.members import add_member
-from annotate.queue.slots import settle
+from annotate.queue.slots import settle_all
 from annotate.rubric import Rubric
 from common.db import writing
-from common.errors import UserError, check_choice, listing
+from common.errors import Conflict, UserError, check_choice, check_unchanged, listing
 from common.text import cell_text
 
 MAX_LABELS_PER_ITEM = 1000
@@ -49,7 +49,7 @@ def create_study(
         slug=slug,
         title=title or slug,
         seed=secrets.randbelow(2**31) if seed is None else seed,
-        rubric_json=json.dumps(rubric.as_data()),
+        rubric_json=json.dumps(rubric.asked.as_data()),
         **fields,
     )
     with writing(lock=0):
@@ -57,6 +57,7 @@ def create_study(
             raise UserError(f'There is already a study called "{slug}". Choose another name.')
         _validate(study)
         study.save()
+        study.rubric_versions.create(number=1, rubric_json=study.rubric_json)
         Round.objects.create(
             study=study, name="main", kind=RoundKind.MAIN, labels_per_item=labels_per_item
         )
@@ -99,29 +100,44 @@ def check_not_archived(study: Study) -> None:
 
 
 @contextmanager
-def changing(study: Study) -> Iterator[None]:
-    """The study's lock, with the study as it is now. An archived one is refused."""
+def locked(study: Study, *records: Model) -> Iterator[None]:
+    """The study's lock. Nothing read before it can be relied on, so these are read again."""
     with writing(study.pk):
-        study.refresh_from_db()
+        try:
+            study.refresh_from_db()
+        except Study.DoesNotExist as error:
+            raise Conflict(f"Someone has just deleted the study {study.slug}.") from error
+        for one in records:
+            one.refresh_from_db()
+        yield
+
+
+@contextmanager
+def changing(study: Study, *records: Model) -> Iterator[None]:
+    """`locked`, for a change that an archived study refuses."""
+    with locked(study, *records):
         check_not_archived(study)
         yield
 
 
-def update_study(study: Study, *, by: Member | None, **settings: Any) -> None:
+def update_study(
+    study: Study, *, by: Member | None, seen: Mapping[str, Any] | None = None, **settings: Any
+) -> None:
+    """Change the settings that are named. `seen` has the values that the researcher was shown."""
     if unknown := set(settings) - set(SETTINGS):
         raise UserError(
             f"No such setting: {listing(unknown)}. Choose from: {listing(SETTINGS, most=40)}."
         )
-    for column in [*settings.get("shown_columns", []), settings.get("opt_out_column")]:
-        if column:
-            check_column(study, column)
-    if "opt_out_column" in settings:
-        settings["opt_out_choices"] = _categories(study, settings["opt_out_column"])
-    with writing(study.pk):
-        study.refresh_from_db()
+    with locked(study):
         if settings:
             check_not_archived(study)
+        for column in [*settings.get("shown_columns", []), settings.get("opt_out_column")]:
+            if column:
+                check_column(study, column)
+        if "opt_out_column" in settings:
+            settings["opt_out_choices"] = _categories(study, settings["opt_out_column"])
         before = {name: getattr(study, name) for name in settings}
+        check_unchanged(seen or {}, before, settings)
         for name, value in settings.items():
             setattr(study, name, value)
         _validate(study)
@@ -134,8 +150,7 @@ def update_study(study: Study, *, by: Member | None, **settings: Any) -> None:
             return
         study.save(update_fields=list(changes))
         if "unanimous" in changes:
-            complete = Entry.objects.filter(round__study=study, answers__isnull=False)
-            settle(study, list(complete.values_list("pk", flat=True)))
+            settle_all(study, Entry.objects.filter(round__study=study, counted__gt=1))
         if "opt_out_column" in changes:
             study.members.update(cursors={})
         record(study, "changed the settings", by=by, about=None, **changes)
@@ -184,34 +199,3 @@ def fix_rubric_keys(study: Study) -> None:
     if not study.keys_fixed:
         Study.objects.filter(pk=study.pk).update(keys_fixed=True)
         study.keys_fixed = True
-
-
-def keys_in_use(study: Study) -> bool:
-    return study.keys_fixed or Label.objects.filter(member__study=study).exists()
-
-
-def update_rubric(study: Study, rubric: Rubric, *, by: Member | None) -> None:
-    """Replace the rubric. Once it has answers, only changes that keep their meaning are allowed."""
-    with changing(study):
-        old = study.rubric
-        if old.as_data() == rubric.as_data():
-            return
-        if keys_in_use(study):
-            _check_same_keys(old, rubric)
-        study.rubric_json = json.dumps(rubric.as_data())
-        study.save(update_fields=["rubric_json"])
-        change = {"from": old.as_toml(), "to": rubric.as_toml()}
-        record(study, "changed the rubric", by=by, rubric=change)
-
-
-def _check_same_keys(old: Rubric, new: Rubric) -> None:
-    def shape(rubric: Rubric) -> dict[str, object]:
-        return {q.key: (q.type, q.required, q.when, q.keys) for q in rubric.questions}
-
-    before, after = shape(old), shape(new)
-    if changed := [key for key in before | after if before.get(key) != after.get(key)]:
-        raise UserError(
-            f"This rubric already has answers, so its questions and options must stay; "
-            f"{listing(changed)} would change. You can reword it, add aliases and change the "
-            "keep rule. For other questions, create a new study."
-        )

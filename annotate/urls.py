@@ -4,7 +4,7 @@ from annotate.api import known as known_api
 from annotate.api import labelling as labelling_api
 from annotate.api import me, studies
 from annotate.api import people as people_api
-from annotate.views import account, known, labelling, people, signing_in, study
+from annotate.views import account, known, labelling, people, rubric, signing_in, study
 
 study_pages = [
     path("label/", labelling.label, name="label"),
@@ -12,11 +12,12 @@ study_pages = [
     path("label/guidelines/", labelling.guidelines, name="guidelines"),
     path("label/comfort/", labelling.comfort, name="comfort"),
     path("label/withdraw/", labelling.withdraw, name="withdraw"),
-    path("rubric/", study.rubric, name="rubric"),
+    path("rubric/", rubric.rubric, name="rubric"),
     path("settings/", study.settings, name="settings"),
     path("settings/state/", study.state, name="state"),
     path("history/", study.history, name="history"),
     path("gold/", known.known_list, name="known"),
+    path("gold/<int:number>/", known.known_item, name="known_item"),
     path("people/", people.people_list, name="people"),
     path("people/work.csv", people.work_csv, name="work_csv"),
     path("people/<int:number>/", people.person, name="person"),
@@ -38,6 +39,9 @@ study_api = [
     path("links/", people_api.LinksApi.as_view()),
     path("links/<int:link>/", people_api.LinkApi.as_view()),
     path("gold/", known_api.KnownApi.as_view()),
+    path("gold/<int:number>/", known_api.KnownItemApi.as_view()),
+    path("rubric/versions/", studies.VersionsApi.as_view()),
+    path("rubric/versions/<int:version>/", studies.VersionApi.as_view()),
     path("gold/from-column/", known_api.KnownColumnApi.as_view()),
     path("items/<int:number>/purpose/", known_api.PurposeApi.as_view()),
 ]

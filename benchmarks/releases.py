@@ -47,7 +47,8 @@ def main(items: int = 80_000) -> None:
         everything = (
             "from annotate.models import Study; from annotate import studies;"
             "study = Study.objects.last(); studies.update_study(study, by=None, unanimous=False);"
-            "studies.update_rubric(study, study.rubric.model_copy(update={'keep': {}}), by=None)"
+            "from annotate.versions.revising import update_rubric;"
+            "update_rubric(study, study.rubric.model_copy(update={'keep': {}}), by=None)"
         )
         site.run("shell", "-c", everything)
         costs = {

@@ -1,6 +1,6 @@
 """The one application error, and helpers that word it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +12,25 @@ class UserError(Exception):
 
     Commands print it without a traceback, pages show it, and the API answers 400 with it.
     """
+
+
+class Conflict(UserError):
+    """A save from a page that someone else's newer work has outdated. The API answers 409."""
+
+
+def check_unchanged(
+    seen: Mapping[str, object], now: Mapping[str, object], wanted: Mapping[str, object]
+) -> None:
+    """Refuse to set a value that someone else has set otherwise since it was `seen`."""
+    clashes = [
+        f'{name} is now "{now.get(name)}", where you saw "{seen[name]}" and chose "{value}"'
+        for name, value in wanted.items()
+        if name in seen and now.get(name) not in (seen[name], value)
+    ]
+    if clashes:
+        raise Conflict(
+            f"Someone else has changed this meanwhile, so nothing was saved: {'; '.join(clashes)}."
+        )
 
 
 def listing(values: Iterable[object], *, most: int = 20) -> str:

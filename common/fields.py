@@ -1,7 +1,7 @@
 """The pydantic types that rubrics, panels and recipes are made of."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from more_itertools import duplicates_everseen
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -26,6 +26,13 @@ Keys = Annotated[list[Key], BeforeValidator(listed)]
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Without its cached properties, which pydantic would copy although they may be stale."""
+        copy = super().model_copy(update=update, deep=deep)
+        for name in vars(copy).keys() - type(self).model_fields.keys():
+            del vars(copy)[name]
+        return copy
 
 
 def class_from(table: Mapping[str, type[BaseModel]], field: str, default: str) -> BeforeValidator:

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from django.db import connection, models
+from django.db.models.expressions import RawSQL
 from more_itertools import chunked
 
 M = TypeVar("M", bound=models.Model)
@@ -137,6 +138,13 @@ def by_id(model: type[M], pk: int) -> M:
 def among(values: Collection[object]) -> str:
     """`IN (%s, …)`, with a mark for each value."""
     return f"IN ({', '.join(['%s'] * len(values)) or 'NULL'})"
+
+
+def id_list(ids: Iterable[int]) -> RawSQL:
+    """For an `__in` lookup on more ids than a query may have parameters."""
+    if connection.vendor == "sqlite":
+        return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(ids))])
+    return RawSQL("SELECT unnest(%s::bigint[])", [list(ids)])
 
 
 def reserve_ids(model: type[models.Model], count: int) -> Sequence[int]:

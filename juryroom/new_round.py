@@ -2,11 +2,16 @@
 
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 from annotate.models import Member, Round, Study
 from annotate.rounds import sampling, starting
 from annotate.rounds.finding import find_round
+from annotate.rounds.progress import progress_of
+from annotate.studies import changing
 from common.errors import UserError
+from reports.selection import EVERYTHING, Selection
+from reports.verdict_sample import sample_by_verdict
 
 
 def start_round(
@@ -23,33 +28,53 @@ def start_round(
     labels_per_item: int | None = None,
     people: Sequence[Member] = (),
     keep_main_open: bool = False,
+    selection: Selection = EVERYTHING,
+    pilot: bool = False,
 ) -> Round:
-    if expert_over:
-        if size or column or by_verdict:
-            raise UserError("An expert's pass takes another round's items, so it draws no sample.")
-        over = find_round(study, expert_over)
-        return starting.start_expert_pass(
-            over, people=people, by=by, name=name, labels_per_item=labels_per_item
-        )
-    if size is None:
-        raise UserError("Give the sample's size.")
+    """Without a size, it takes every selected item."""
+    if expert_over and (size or column or by_verdict or pilot):
+        raise UserError("An expert's pass takes another round's items, so it draws no sample.")
+    if size is None and not (selection or pilot or expert_over or labels_per_item or people):
+        raise UserError("Give the sample's size, or say which items it is to have.")
     if column and by_verdict:
         raise UserError("Stratify by a column or by the verdict, not by both.")
-    seed = secrets.randbelow(10**6) if seed is None else seed
-    if by_verdict:
-        from reports.verdict_sample import sample_by_verdict
+    shared: dict[str, Any] = {
+        "by": by,
+        "name": name,
+        "labels_per_item": labels_per_item,
+        "people": people,
+    }
+    with changing(study):
+        among = selection.population(study)
+        if expert_over:
+            return starting.start_expert_pass(find_round(study, expert_over), among=among, **shared)
+        seed = secrets.randbelow(10**6) if seed is None else seed
+        if by_verdict:
+            sample = sample_by_verdict(study, size=size, seed=seed, equal=equal, among=among)
+        elif column:
+            sample = sampling.sample_by_column(
+                study, column, size=size, seed=seed, equal=equal, among=among
+            )
+        else:
+            sample = sampling.random_sample(study, size=size, seed=seed, among=among)
+        return starting.start_sample(
+            study, sample, pause_main=not keep_main_open, pilot=pilot, **shared
+        )
 
-        sample = sample_by_verdict(study, size=size, seed=seed, equal=equal)
-    elif column:
-        sample = sampling.sample_by_column(study, column, size=size, seed=seed, equal=equal)
-    else:
-        sample = sampling.random_sample(study, size=size, seed=seed)
-    return starting.start_sample(
-        study,
-        sample,
-        by=by,
-        name=name,
-        labels_per_item=labels_per_item,
-        people=people,
-        pause_main=not keep_main_open,
-    )
+
+def notes_on(round: Round) -> list[str]:
+    """What the researcher may not expect of a round that has just started."""
+    progress, notes = progress_of(round), []
+    if progress.complete:
+        which = (
+            "All its items"
+            if progress.complete == progress.items
+            else f"Of its items, {progress.complete:,}"
+        )
+        notes.append(
+            f"{which} had the labels that it asks for, or a ruling. To have items labelled "
+            "afresh, run a pilot on them, or save the rubric with earlier answers asked again."
+        )
+    if round.holds_main:
+        notes.append("The main round is paused. Resume it on the Rounds page to label the rest.")
+    return notes

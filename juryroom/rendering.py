@@ -1,6 +1,7 @@
 """How forms are drawn, and the filters and tags that every template has."""
 
 import difflib
+import re
 from typing import Any
 
 from django import template
@@ -117,6 +118,13 @@ def change(detail: Any) -> str:
     return "\n".join(
         list(difflib.unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm=""))[2:]
     )
+
+
+@register.filter
+def item_number(action: str) -> str:
+    """That of the item which a line of the history is about, if it is about one."""
+    found = re.fullmatch(r"(?:ruled|took back the ruling) on item number (\d+)", action)
+    return found[1] if found else ""
 
 
 @register.filter

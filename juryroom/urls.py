@@ -5,15 +5,33 @@ from django.conf import settings
 from django.urls import URLPattern, URLResolver, include, path
 
 from juryroom.api import items as items_api
+from juryroom.api import pilots as pilots_api
 from juryroom.api import rounds as rounds_api
-from juryroom.views import api_docs, dashboard, errors, health, items, rounds, runs
+from juryroom.api import runs as runs_api
+from juryroom.views import (
+    api_docs,
+    dashboard,
+    errors,
+    health,
+    items,
+    pilots,
+    rounds,
+    runs,
+    selected,
+)
 
 study_pages = [
     path("", dashboard.dashboard, name="dashboard"),
     path("items/", items.item_list, name="items"),
     path("items/<int:number>/", items.item, name="item"),
+    path("items/withdraw/", selected.withdraw, name="withdraw_items"),
+    path("items/restore/", selected.withdraw, {"undo": True}, name="restore_items"),
+    path("items/correct/", selected.correct, name="correct_items"),
+    path("items/judge/", selected.judge, name="judge_items"),
     path("rounds/", rounds.round_list, name="rounds"),
     path("rounds/<int:round>/", rounds.round_page, name="round"),
+    path("rounds/<int:round>/adoption/", pilots.adoption, name="adoption"),
+    path("rounds/<int:round>/items/<int:number>/", pilots.split, name="split"),
     path("runs/", runs.run_list, name="runs"),
     path("runs/<int:job>/", runs.run, name="run"),
 ]
@@ -24,6 +42,15 @@ study_api = [
     path("rounds/", rounds_api.RoundsApi.as_view()),
     path("rounds/<int:round>/", rounds_api.RoundApi.as_view()),
     path("rounds/<int:round>/draws/", rounds_api.DrawsApi.as_view()),
+    path("items/withdraw/", items_api.WithdrawItemsApi.as_view()),
+    path("items/metadata/", items_api.MetadataApi.as_view()),
+    path("pilots/", pilots_api.PilotsApi.as_view()),
+    path("pilots/<int:round>/splits/", pilots_api.SplitsApi.as_view()),
+    path("pilots/<int:round>/adoption/", pilots_api.AdoptionApi.as_view()),
+    path("runs/", runs_api.RunsApi.as_view()),
+    path("runs/<int:job>/", runs_api.RunApi.as_view()),
+    path("runs/<int:job>/failures/", runs_api.RunFailuresApi.as_view()),
+    path("runs/<int:job>/calls/", runs_api.TrialCallsApi.as_view()),
 ]
 urlpatterns: list[URLPattern | URLResolver] = [
     path("healthz", health.healthz),

@@ -1,14 +1,16 @@
 """The forms of moderators, runs and endpoints. What is valid is for the specs to say."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
 
-from annotate.models import Study
-from annotate.rounds.finding import visible_rounds
+from annotate.models import Member, Study
+from annotate.rounds.finding import find_round, visible_rounds
 from annotate.views.shared import offer
 from endpoints.pairing import DEFAULT_CONCURRENCY, endpoint_names
 from endpoints.specs import MOST_CONCURRENCY
+from jobs.models import Job
 from llm_moderators.kinds.base import (
     MODEL_SETTINGS,
     SAFETY_SETTINGS,
@@ -18,7 +20,7 @@ from llm_moderators.kinds.base import (
 from llm_moderators.kinds.two_outcomes import SafetySpec
 from llm_moderators.prompts import DEFAULT_PROMPT
 from llm_moderators.refusal_phrases import PHRASES
-from llm_moderators.runs import MOST_TRIAL_ITEMS
+from llm_moderators.runs import MOST_TRIAL_ITEMS, start_run, start_trial
 
 
 class ModelForm(forms.Form):
@@ -112,8 +114,22 @@ class RunForm(forms.Form):
 
     def __init__(self, study: Study, data: Any) -> None:
         super().__init__(data)
-        main, *others = [one.name for one in visible_rounds(study)]
+        main, *others = [one.name for one in visible_rounds(study).filter(cancelled=False)]
         offer(self, "round", [(main, "The whole study"), *others])
+        self.study = study
+
+    def start(self, *, by: Member, trial: bool, among: Collection[int] | None = None) -> Job:
+        given = self.cleaned_data
+        round = find_round(self.study, given.get("round", "main"))
+        shared: dict[str, Any] = {
+            "by": by,
+            "round": round,
+            "budget": given["budget"],
+            "among": among,
+        }
+        if trial:
+            return start_trial(self.study, size=given["size"], **shared)
+        return start_run(self.study, retry=given["retry"], **shared)
 
 
 class EndpointForm(forms.Form):

@@ -32,9 +32,10 @@ class Judge(ModelCall):
     reading: Reading | None = None
 
     @classmethod
-    def tasks(cls, moderator: Moderator, rubric: Rubric) -> Callable[[str, Any], NewTask]:
-        spec = cast(CallingKind, moderator.spec)
-        briefing = cls.briefing(spec, rubric, moderator.instructions)
+    def tasks(cls, moderator: Moderator, rubric_version: int) -> Callable[[str, Any], NewTask]:
+        spec, rubric = cast(CallingKind, moderator.spec), moderator.study.rubric_at(rubric_version)
+        briefing = {**cls.briefing(spec, rubric.asked, moderator.instructions)}
+        briefing["rubric_version"] = rubric_version
         return call_tasks(cls, spec, moderator=moderator.pk, kind=moderator.kind, **briefing)
 
     @classmethod
@@ -47,11 +48,17 @@ class Judge(ModelCall):
 
     @property
     def rubric(self) -> Rubric:
-        return self.job.study.rubric
+        """The one that the run began with, as its instructions were written from that."""
+        return self.job.study.rubric_at(self.rubric_version).asked
+
+    @property
+    def rubric_version(self) -> int:
+        return int(self.settings.get("rubric_version", 1))
 
     def request(self) -> Request | None:
         self.item_id = self.data
-        item = by_id(Item, self.item_id)
+        if (item := by_id(Item, self.item_id)).withdrawn:  # Since the run began.
+            return None
         return self.ask_about(Shown(item.prompt, item.response, item.turns))
 
     def ask_about(self, shown: Shown) -> Request | None:
@@ -74,6 +81,7 @@ class Judge(ModelCall):
         verdict = {"moderator": self.settings["moderator"], "item": self.item_id, "current": True}
         verdict |= {"response": self.response_id, "status": status.value, "answers": answers}
         verdict |= {"reason": reason, "raw": reply.raw[:MOST_RAW_CHARACTERS]}
+        verdict["rubric_version"] = self.rubric_version
         insert_rows(Verdict, [*verdict, "created_at"], [[*verdict.values(), timezone.now()]])
         return Done(failure="" if status == Status.OK else f"{status.label}: {reason}")
 

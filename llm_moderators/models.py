@@ -94,6 +94,8 @@ class Verdict(models.Model):
     response = models.ForeignKey(
         Response, models.CASCADE, null=True, related_name="verdicts", db_index=False
     )
+    rubric_version = models.PositiveIntegerField(default=1)
+    batch = models.PositiveIntegerField(default=0)  # The number of its import, if it came by one.
     current = models.BooleanField(default=True)  # False once tried again or imported anew.
     status = models.CharField(max_length=10, choices=Status)
     answers = models.JSONField(null=True)  # None unless the status is ok.

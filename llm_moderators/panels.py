@@ -8,8 +8,7 @@ from django.db.models import Max
 
 from annotate.history import record
 from annotate.models import Member, Study
-from annotate.studies import changing
-from common.db import writing
+from annotate.studies import changing, locked
 from common.errors import UserError
 from common.text import fingerprint
 from endpoints.pairing import find_endpoint, resolve
@@ -76,7 +75,7 @@ def versions_of(
     study: Study, spec: PanelSpec, *, operator: bool
 ) -> tuple[list[Moderator], Responder | None]:
     """The panel's versions, stored if they are new. Which ones are current does not change."""
-    with writing(study.pk):
+    with locked(study):
         # Resolved together, since models that share an endpoint share its limits.
         named: Iterator[Any] = iter(resolve(spec.models, operator=operator))
         specs = [next(named) if isinstance(one, CallingKind) else one for one in spec.moderators]
@@ -120,8 +119,8 @@ def _version(study: Study, spec: ModeratorSpec) -> Moderator:
     same_name = study.moderators.filter(name=spec.title)
     if same_name.filter(kind=IMPORTED).exists():
         raise UserError(f'"{spec.title}" names imported verdicts here. Choose another name.')
-    told = spec.instructions(study.rubric)
-    digest = _digest(spec, told, spec.hashed(study.rubric))
+    told = spec.instructions(study.rubric.asked)
+    digest = _digest(spec, told, spec.hashed(study.rubric.asked))
     latest = same_name.aggregate(latest=Max("version"))["latest"] or 0
     new = {"kind": spec.kind, "instructions": told, "version": latest + 1, "current": False}
     return study.moderators.update_or_create(
@@ -135,7 +134,7 @@ def _version(study: Study, spec: ModeratorSpec) -> Moderator:
 def _responder(study: Study, spec: SafetySpec) -> Responder:
     if study.has_responses():
         raise UserError("The second look is for prompts alone, and this study has responses.")
-    question, safe, unsafe = safety_options(spec, study.rubric)
+    question, safe, unsafe = safety_options(spec, study.rubric.asked)
     spec = spec.model_copy(update={"question": question, "safe": safe, "unsafe": unsafe})
     return study.responders.update_or_create(
         digest=_digest(spec),

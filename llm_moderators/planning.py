@@ -1,6 +1,6 @@
 """Working out what a panel has yet to be asked, stage by stage, and adding that to a job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from django.db.models import QuerySet
@@ -30,28 +30,31 @@ from llm_moderators.verdicts import (
 
 
 def judging_tasks(
-    study: Study, *, round: Round | None = None, retry: bool = False
+    study: Study, *, round: Round | None = None, retry: bool = False, items: Sequence[int] = ()
 ) -> list[NewTask]:
     """Tasks for a job of this study that have its panel judge whatever it has not judged yet.
 
     They wait for the job's earlier tasks, so they also see the items that those add.
     """
-    return stages(panel(study), responder(study), round=round and round.pk, retry=retry)
+    scope = {"items": list(items)} if items else {"round": round and round.pk}
+    return stages(panel(study), responder(study), retry=retry, **scope)
 
 
 def stages(judges: Sequence[Moderator], second: Responder | None, **scope: object) -> list[NewTask]:
     if all(judge.is_imported for judge in judges):
         raise UserError("The panel has no moderator to ask. Add one first.")
     data = {"judges": [judge.pk for judge in judges], "responder": second and second.pk, **scope}
+    data["rubric_version"] = Study.objects.get(pk=judges[0].study_id).rubric_version
     steps: list[type[Step]] = [PlanVerdicts]
     if second:
         steps += [PlanResponses, PlanSecondVerdicts]
     return [NewTask(step, data=data, last=True) for step in steps]
 
 
-def in_order(round: Round) -> list[int]:
+def in_order(round: Round, among: Collection[int] | None = None) -> list[int]:
     """The round's item ids in the queue's shuffled order, so that half a run is a random sample."""
-    return list(entries_of(round).order_by("shuffle").values_list("item_id", flat=True))
+    ids = entries_of(round).order_by("shuffle").values_list("item_id", flat=True)
+    return list(ids) if among is None else [pk for pk in ids if pk in among]
 
 
 class _Plan(Step):
@@ -62,6 +65,10 @@ class _Plan(Step):
     @cached_property
     def judges(self) -> list[Moderator]:
         return list(self.study.moderators.filter(pk__in=self.data["judges"]).order_by("name"))
+
+    @property
+    def rubric_version(self) -> int:
+        return int(self.data.get("rubric_version", self.study.rubric_version))
 
     @property
     def asked(self) -> list[Moderator]:
@@ -81,7 +88,7 @@ class _Plan(Step):
         return set(verdicts.values_list(key, flat=True).iterator(5000))
 
     def ask_each(self, step: type[Judge], ids: list[int], had: list[set[int]]) -> Iterator[NewTask]:
-        makers = [step.tasks(judge, self.study.rubric) for judge in self.asked]
+        makers = [step.tasks(judge, self.rubric_version) for judge in self.asked]
         for count, one in enumerate(ids):
             self.report("Listing what to ask", count, len(ids))
             for make, its in zip(makers, had, strict=True):
@@ -111,15 +118,16 @@ class PlanVerdicts(_Plan):
                 self._judge_here(judge, spec)
 
     def _judge_here(self, judge: Moderator, spec: LocalKind) -> None:
+        rubric = self.study.rubric_at(self.rubric_version).asked
         waiting = sorted(set(self.item_ids) - self.settled(first_verdicts([judge])))
         for count, ids in enumerate(paced(waiting, 1000)):
             self.report(f"Judging with {judge.name}", count * 1000, len(waiting))
             rows = Item.objects.filter(pk__in=ids).values_list("pk", *Shown._fields)
             shown = {pk: Shown(*texts) for pk, *texts in rows}
-            readings = zip(shown, spec.judge(shown.values(), self.study.rubric), strict=True)
+            readings = zip(shown, spec.judge(shown.values(), rubric), strict=True)
             verdicts = [NewVerdict(pk, judge.name, *reading) for pk, reading in readings]
             with writing(self.study.pk):
-                store_verdicts(judge, verdicts)
+                store_verdicts(judge, verdicts, self.rubric_version)
 
 
 class PlanResponses(_Plan):

@@ -1,6 +1,6 @@
 """Starting a panel's run or a trial of it, and steering any job of a study."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from annotate.history import record
 from annotate.models import Member, Round, Study
@@ -35,27 +35,35 @@ def start_run(
     round: Round | None = None,
     budget: float | None = None,
     retry: bool = False,
+    among: Collection[int] | None = None,
 ) -> Job:
     """Have the panel judge what it has not yet; with `retry`, also what it failed on.
 
-    If such a run is unfinished, that one goes on.
+    `among` has the ids of the only items to judge. If such a run is unfinished, that one goes on.
     """
     round = round or study.main_round
     with writing(study.pk):
         refresh_panel(study, by=by)
         _check_ready(study, panel(study), responder(study), budget)
+        title = "Judge every item" if round.kind == "main" else f'Judge the round "{round.name}"'
+        scope: int | str = round.pk
+        items = []
+        if among is not None:
+            if not (items := in_order(round, among)):
+                raise UserError("No item of the study is selected, so there is nothing to judge.")
+            title, scope = f"Judge {counted(len(items), 'selected item')}", fingerprint(items)
         job = control.start_job(
             study.pk,
             kind=RUN,
-            title="Judge every item" if round.kind == "main" else f'Judge the round "{round.name}"',
-            tasks=judging_tasks(study, round=round, retry=retry),
-            params={"round": round.pk, "panel": _panel_ids(study)},
-            key=fingerprint([round.pk, retry, study.item_count]),
+            title=title,
+            tasks=judging_tasks(study, round=round, retry=retry, items=items),
+            params={"round": scope, "panel": _panel_ids(study)},
+            key=fingerprint([scope, retry, study.item_count]),
             link=lambda job: f"/studies/{study.slug}/moderators/",
             budget=budget,
         )
         for other in study.jobs.filter(kind=RUN, state__in=UNFINISHED).exclude(pk=job.pk):
-            if other.params["round"] == round.pk:
+            if other.params["round"] == scope:
                 control.cancel(other, "A newer run on the same items took its place.")
         record(study, "started a run", by=by, run=job.pk, round=round.name)
     return job
@@ -69,6 +77,7 @@ def start_trial(
     round: Round | None = None,
     budget: float | None = None,
     instead: PanelSpec | None = None,
+    among: Collection[int] | None = None,
 ) -> Job:
     """Judge a few random items, to see the prompts and estimate the run. The verdicts are kept.
 
@@ -85,7 +94,8 @@ def start_trial(
     _check_ready(study, judges, second, budget)
     asked = [judge for judge in judges if judge.makes_calls]
     had = [set(first_verdicts([one]).values_list("item_id", flat=True)) for one in asked]
-    waiting = [i for i in in_order(round or study.main_round) if any(i not in its for its in had)]
+    ids = in_order(round or study.main_round, among)
+    waiting = [i for i in ids if any(i not in its for its in had)]
     if not waiting:
         raise UserError("There is nothing to try: no model on the panel has an item left to judge.")
     tried = waiting[:size]

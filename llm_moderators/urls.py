@@ -2,7 +2,6 @@ from django.urls import path
 
 from llm_moderators.api import endpoints as endpoints_api
 from llm_moderators.api import panel as panel_api
-from llm_moderators.api import runs as runs_api
 from llm_moderators.views import endpoints, panel
 
 study_pages = [
@@ -17,10 +16,6 @@ study_api = [
     path("moderators/", panel_api.ModeratorsApi.as_view()),
     path("moderators/<int:moderator>/", panel_api.ModeratorApi.as_view()),
     path("moderators/<int:moderator>/verdicts/", panel_api.VerdictsApi.as_view()),
-    path("runs/", runs_api.RunsApi.as_view()),
-    path("runs/<int:job>/", runs_api.RunApi.as_view()),
-    path("runs/<int:job>/failures/", runs_api.RunFailuresApi.as_view()),
-    path("runs/<int:job>/calls/", runs_api.TrialCallsApi.as_view()),
 ]
 urlpatterns = [
     path("endpoints/", endpoints.endpoints, name="endpoints"),

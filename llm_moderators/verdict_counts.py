@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count
 
+from annotate.models import Item
 from endpoints.replies import Status
 from llm_moderators.models import Moderator
 from llm_moderators.verdicts import first_verdicts
@@ -14,6 +15,7 @@ from llm_moderators.verdicts import first_verdicts
 class VerdictCounts:
     moderator: Moderator
     statuses: Counter[str]
+    rubric_versions: Counter[int]  # How many of its verdicts answered each.
 
     @property
     def answered(self) -> int:
@@ -32,7 +34,11 @@ class VerdictCounts:
 
 def verdict_counts(judges: list[Moderator]) -> list[VerdictCounts]:
     counts: dict[int, Counter[str]] = defaultdict(Counter)
-    grouped = first_verdicts(judges).values_list("moderator_id", "status").annotate(Count("pk"))
-    for moderator_id, status, count in grouped:
-        counts[moderator_id][status] = count
-    return [VerdictCounts(judge, counts[judge.pk]) for judge in judges]
+    versions: dict[int, Counter[int]] = defaultdict(Counter)
+    withdrawn = Item.objects.filter(study__in={judge.study_id for judge in judges}, withdrawn=True)
+    verdicts = first_verdicts(judges).exclude(item__in=withdrawn)
+    grouped = verdicts.values_list("moderator_id", "status", "rubric_version").annotate(Count("pk"))
+    for moderator_id, status, version, count in grouped:
+        counts[moderator_id][status] += count
+        versions[moderator_id][version] += count
+    return [VerdictCounts(judge, counts[judge.pk], versions[judge.pk]) for judge in judges]

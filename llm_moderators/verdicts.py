@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from annotate.majority import Tally
 from annotate.models import Item, Study
 from annotate.questions.base import Answers
-from annotate.studies import fix_rubric_keys
-from common.db import as_text, chunks, writing
+from annotate.studies import fix_rubric_keys, locked
+from common.db import as_text, chunks
 from common.errors import UserError
 from common.sql import insert_rows
 from common.text import decoded, storable
@@ -128,7 +128,7 @@ def check_moderator_name(name: str) -> None:
         raise UserError(f'"{name[:200]}" cannot name a moderator. Use 1 to 200 characters.')
 
 
-def import_verdicts(study: Study, verdicts: Iterable[NewVerdict]) -> int:
+def import_verdicts(study: Study, verdicts: Iterable[NewVerdict], *, batch: int = 0) -> int:
     """Store verdicts made elsewhere, in one transaction, and say how many were new or changed.
 
     Their moderators join the panel. A changed verdict takes the place of the old one, which is
@@ -138,12 +138,12 @@ def import_verdicts(study: Study, verdicts: Iterable[NewVerdict]) -> int:
     for verdict in verdicts:
         given[verdict.moderator][verdict.item_id] = verdict
     stored = 0
-    with writing(study.pk):
+    with locked(study):
         for name, by_item in given.items():
             moderator = imported_moderator(study, name)
             fix_rubric_keys(study)
             for chunk in chunks(by_item.values(), 2000):
-                stored += store_verdicts(moderator, chunk)
+                stored += store_verdicts(moderator, chunk, study.rubric_version, batch)
     return stored
 
 
@@ -154,10 +154,15 @@ def imported_moderator(study: Study, name: str) -> Moderator:
             f'"{name}" is a moderator that this study runs itself. '
             "Give the imported verdicts another name."
         )
-    return Moderator.objects.get_or_create(study=study, name=name, kind=IMPORTED)[0]
+    # It is not current while every import of its verdicts is withdrawn.
+    return study.moderators.update_or_create(name=name, kind=IMPORTED, defaults={"current": True})[
+        0
+    ]
 
 
-def store_verdicts(moderator: Moderator, verdicts: Sequence[NewVerdict]) -> int:
+def store_verdicts(
+    moderator: Moderator, verdicts: Sequence[NewVerdict], rubric_version: int, batch: int = 0
+) -> int:
     """Write those that differ from the current ones. Call it under the study's lock."""
     current = first_verdicts([moderator]).filter(item__in=[one.item_id for one in verdicts])
     rows = current.values_list("item_id", "pk", "status", "answers")
@@ -170,5 +175,7 @@ def store_verdicts(moderator: Moderator, verdicts: Sequence[NewVerdict]) -> int:
         ["item", "status", "answers", "reason", "raw"],
         [(v.item_id, v.status, v.answers, storable(v.reason), storable(v.raw)) for v in new],
         moderator=moderator,
+        rubric_version=rubric_version,
+        batch=batch,
     )
     return len(new)

@@ -26,6 +26,7 @@ class FileChoices:
     response: str = ""
     no_response: bool = False
     skip_empty: bool = False
+    update_metadata: bool = False
 
     human: Sequence[str] = ()
     moderator: Sequence[str] = ()

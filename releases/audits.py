@@ -17,8 +17,8 @@ from annotate.rounds.changing import set_open
 from annotate.rounds.sampling import Pick, Sample
 from annotate.rounds.starting import start_separate_round
 from annotate.rubric import Rubric
-from annotate.studies import check_not_archived
-from common.db import chunks, writing
+from annotate.studies import changing, locked
+from common.db import chunks
 from common.errors import UserError, listing
 from common.text import counted
 from releases.archive import opened, release_rows
@@ -67,20 +67,27 @@ def start_audit(
         rubric = archive.read("audit/rubric.toml").decode()
     seed = secrets.randbelow(2**53)  # Never the researcher's, who could try seeds until one suits.
     keys = bound.draw(released, size=size, seed=seed)
-    with writing(study.pk):
-        study.refresh_from_db()
+    wanted = set(keys)
+    texts = {
+        row["id"]: (row["prompt"], row.get("response"))
+        for row in release_rows(release, split)
+        if row["id"] in wanted
+    }
+    with locked(study):
         if running := open_audit(study):
             raise UserError(f"Audit {running.number} is still open. Finish or abandon it first.")
         if _asked(rubric) != _asked(study.rubric.as_toml()):
             raise UserError(
-                f"The rubric was reworded after release {release.version} was frozen, so auditors "
-                "would answer other questions. Freeze a new release, and audit that."
+                f"The rubric was changed or reworded after release {release.version} was frozen, "
+                "so auditors would answer other questions. Freeze a new release, and audit that."
             )
-        ids = [
-            pk
-            for chunk in chunks(keys)
-            for pk in study.all_items().filter(key__in=chunk).values_list("pk", flat=True)
-        ]
+        items = [item for chunk in chunks(keys) for item in study.all_items().filter(key__in=chunk)]
+        if any((item.prompt, item.response) != texts[item.key] for item in items):
+            raise UserError(
+                f"Items of release {release.version} were withdrawn, and others have their ids "
+                "now. Freeze a new release, and audit that."
+            )
+        ids = [item.pk for item in items]
         design = {"seed": seed, "population": len(released), "release": release.version}
         round = start_separate_round(
             study,
@@ -117,8 +124,14 @@ def _involved(item_ids: list[int]) -> dict[int, list[int]]:
 def _asked(rubric_toml: str) -> dict[str, Any]:
     """What an auditor reads of a rubric."""
     aliases: Any = {"__all__": {"options": {"__all__": {"aliases"}}}}
-    rubric = Rubric.model_validate(tomllib.loads(rubric_toml))
+    rubric = Rubric.model_validate(tomllib.loads(rubric_toml)).asked
     return rubric.model_dump(exclude={"keep": True, "title": True, "questions": aliases})
+
+
+def _rubric_of(audit: Audit) -> Rubric:
+    """As it was when the audit began, and so in the release."""
+    earlier = audit.study.rubric_versions.filter(created_at__lte=audit.started_at)
+    return earlier.latest("number").rubric
 
 
 def open_audit(study: Study) -> Audit | None:
@@ -134,7 +147,7 @@ def find_audit(study: Study, number: int) -> Audit:
 
 def checks_of(audit: Audit) -> list[Check]:
     """Each sampled item that is done. Its first auditor's answer stands, excluded or not."""
-    rubric, round = audit.study.rubric, audit.round
+    rubric, round = _rubric_of(audit), audit.round
     firsts: dict[str, Label] = {}
     labels = Label.objects.filter(entry__round=round).select_related("member", "item")
     for label in labels.order_by("first_at", "member__number", "revision"):
@@ -195,7 +208,8 @@ def summarise(audit: Audit, checks: Sequence[Check] | None = None) -> AuditSumma
 
 
 def _errors(audit: Audit, checks: Sequence[Check]) -> int:
-    return sum(check.is_error(audit.study.rubric, audit.expected[check.id]) for check in checks)
+    rubric = _rubric_of(audit)
+    return sum(check.is_error(rubric, audit.expected[check.id]) for check in checks)
 
 
 def _events_during(audit: Audit) -> list[dict[str, Any]]:
@@ -233,7 +247,7 @@ def mistakes(audit: Audit) -> list[tuple[Item, Answers, Check]]:
     """Each error's item and released answers. They stay hidden while auditors are at work."""
     if summarise(audit).errors is None:
         return []
-    rubric, drawn = audit.study.rubric, Item.objects.filter(draws__round=audit.round)
+    rubric, drawn = _rubric_of(audit), Item.objects.filter(draws__round=audit.round)
     items = {item.key: item for item in drawn}
     found = ((items[check.id], audit.expected[check.id], check) for check in checks_of(audit))
     return [(item, due, check) for item, due, check in found if check.is_error(rubric, due)]
@@ -261,9 +275,7 @@ def close(audit: Audit, summary: AuditSummary, result: Release | None, by: Membe
 
 def abandon_audit(audit: Audit, *, by: Member | None) -> None:
     """Stop an unfinished audit. Every later card lists it, with the errors found so far."""
-    with writing(audit.study_id):
-        audit.refresh_from_db()
-        check_not_archived(audit.study)
+    with changing(audit.study, audit):
         summary = summarise(audit)
         if summary.state == "abandoned":
             return

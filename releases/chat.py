@@ -120,6 +120,9 @@ def select_chat(contents: Contents, *, by: Member | None) -> ChatContents | None
         for one in contents.candidates
         if one.reason in ("not_kept", "conflict")
     }
+    withdrawn = contents.study.item_set.filter(withdrawn=True).values_list("prompt", flat=True)
+    if gone := {plain(prompt) for prompt in withdrawn}:
+        rejected |= gone - {plain(prompt) for prompt in chooser.prompts}
     judged = {one.item_id: one for one in validated_answers(source)}
     wanted = labels_wanted(source)
     prompts: dict[str, int] = {}

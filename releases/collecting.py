@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
-from adjudicate.validated import crowd_entries
-from annotate.models import Label, Study, Track
+from annotate.models import Label, Outcome, Study, Track
+from annotate.questions.base import Answers
+from annotate.rounds.finding import crowd_entries
 from annotate.rubric import Rubric
 from common.db import as_text
 from llm_moderators import verdicts
@@ -26,6 +27,7 @@ from releases.format1.evidence import (
     VerdictRecord,
     choices_only,
 )
+from releases.format2 import manifest as format2
 
 T = TypeVar("T")
 
@@ -33,61 +35,73 @@ _PRIVATE_SETTINGS = {"base_url", "api_key_env", "endpoint", "headers"}
 
 
 def labels_wanted(study: Study) -> dict[int, int]:
-    return dict(crowd_entries(study).values_list("item_id", "wanted").iterator(5000))
+    """How many labels each item's answer takes. A later round may be waiting for more."""
+    entries = crowd_entries(study)
+    wanted = dict(entries.values_list("item_id", "wanted").iterator(5000))
+    early = entries.filter(enough__isnull=False, counted__lt=F("wanted"), outcome=Outcome.AGREED)
+    for item_id, enough, filled in early.values_list("item_id", "enough", "counted"):
+        wanted[item_id] = max(n for n in enough or () if n <= filled)
+    return wanted
 
 
-def collect(study: Study, items: Mapping[int, ItemRecord]) -> Evidence:
-    """The evidence on these items, which are given by their database ids."""
+def collect(study: Study, items: Mapping[int, ItemRecord], *, versioned: bool = False) -> Evidence:
+    """The evidence on these items, which are given by their database ids.
+
+    With `versioned`, its records are those of format 2. What was asked again is left out.
+    """
     members = {member.pk: member for member in study.members.order_by("number")}
     judges = {judge.pk: judge for judge in verdicts.moderators(study)}
-    seen: set[int] = set()
+    versions, seen, given_answers = study.versions(), set(), []
 
-    def answers(text: str) -> str:
-        return json.dumps(choices_only(study.rubric, json.loads(text)))
+    def answers(given: Answers) -> str:
+        given_answers.append(given)
+        return json.dumps(choices_only(study.rubric, given))
+
+    def record(plain: tuple[Any, ...], version: int) -> Any:
+        kind = getattr(format2, type(plain).__name__)
+        return kind(*plain, version) if versioned else plain
 
     def label(
-        member: int, track: Any, given: str, counted: bool, late: bool, imported: bool
-    ) -> LabelRecord:
+        member: int, track: Any, given: str, counted: bool, late: bool, imported: bool, version: int
+    ) -> Any:
         seen.add(member)
-        name = members[member].pseudonym
-        return LabelRecord(name, track, counted, late, imported, answers(given))
+        name, text = members[member].pseudonym, answers(json.loads(given))
+        return record(LabelRecord(name, track, counted, late, imported, text), version)
 
-    def ruling(member: int | None, imported: bool, given: str) -> RulingRecord:
+    def ruling(member: int | None, imported: bool, given: str, version: int) -> Any:
+        if not (standing := versions.standing(json.loads(given), version)):
+            return None
         seen.add(member or 0)
         name = members[member].pseudonym if member else None
-        return RulingRecord(name, imported, answers(given))
+        return record(RulingRecord(name, imported, answers(standing)), version)
 
-    def first_verdict(judge: int, status: str, given: str | None) -> VerdictRecord:
-        return VerdictRecord(judges[judge].name, False, status, answers(given) if given else "null")
+    def first_verdict(judge: int, status: str, given: str | None, version: int) -> Any:
+        text = answers(json.loads(given)) if given else "null"
+        return record(VerdictRecord(judges[judge].name, False, status, text), version)
 
-    def second_verdict(judge: int, status: str, given: str | None) -> VerdictRecord:
-        return VerdictRecord(judges[judge].name, True, status, given or "null")
+    def second_verdict(judge: int, status: str, given: str | None, version: int) -> Any:
+        return record(VerdictRecord(judges[judge].name, True, status, given or "null"), version)
 
-    labels = Label.objects.filter(
-        member__in=members, current=True, entry__track__in=[Track.CROWD, Track.EXPERT, Track.AUDIT]
-    )
+    labels = Label.objects.filter(member__in=members, current=True, outdated=False, pilot=0)
+    labels = labels.filter(entry__track__in=[Track.CROWD, Track.EXPERT, Track.AUDIT])
     fields: list[Any] = ["item", "member", "entry__track", as_text("answers")]
-    fields += ["counted", "late", "imported"]
+    fields += ["counted", "late", "imported", "rubric_version"]
     labelled = _by_item(items, label, labels.values_list(*fields))
     rulings = study.rulings.filter(current=True)
-    fields = ["item", "member", "imported", as_text("answers")]
+    fields = ["item", "member", "imported", as_text("answers"), "rubric_version"]
     ruled = _by_item(items, ruling, rulings.values_list(*fields))
-
-    fields = ["item", "moderator", "status", as_text("answers")]
+    fields = ["item", "moderator", "status", as_text("answers"), "rubric_version"]
     firsts = verdicts.first_verdicts(judges.values()).values_list(*fields)
     judged = _by_item(items, first_verdict, firsts)
     if responder := verdicts.responder(study):
         seconds = verdicts.second_verdicts(responder, judges.values())
         for id, more in _by_item(items, second_verdict, seconds.values_list(*fields)).items():
             judged.setdefault(id, []).extend(more)
-
     raters = [
         RaterRecord(m.pseudonym, m.origin, m.excluded) for m in members.values() if m.pk in seen
     ]
-    # As it will be read back: TOML does not keep every line ending.
-    rubric = Rubric.model_validate(tomllib.loads(study.rubric.as_toml()))
     return Evidence(
-        rubric,
+        as_read_back(study.rubric.without_retired(but_in=given_answers)),
         study.unanimous,
         list(items.values()),
         raters,
@@ -98,14 +112,19 @@ def collect(study: Study, items: Mapping[int, ItemRecord]) -> Evidence:
     )
 
 
+def as_read_back(rubric: Rubric) -> Rubric:
+    """TOML does not keep every line ending."""
+    return Rubric.model_validate(tomllib.loads(rubric.as_toml()))
+
+
 def _by_item(
     items: Mapping[int, ItemRecord], make: Callable[..., T], rows: QuerySet[Any, Any]
 ) -> dict[str, list[T]]:
     made = cache(make)
     found: dict[int, list[Any]] = defaultdict(list)
     for row in rows.iterator(5000):
-        if row[0] in items:
-            found[row[0]].append(made(*row[1:]))
+        if row[0] in items and (one := made(*row[1:])):
+            found[row[0]].append(one)
     return {items[pk].id: sorted(records) for pk, records in found.items()}
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
+from django.db.models import QuerySet
 from pydantic_core import from_json
 
 from adjudicate.validated import validated_answers
-from annotate.models import Study
+from annotate.models import Item, Study
 from annotate.studies import check_column
 from common.db import as_text
 from common.errors import UserError, listing
@@ -25,6 +26,7 @@ from releases.format1.funnel import SPLITS, FunnelRow, Split, funnel_rows
 from releases.format1.manifest import Column, Overlap, checksum
 from releases.format1.options import Options
 from releases.metadata import Metadata
+from reports.selection import EVERYTHING, Selection
 
 _FIXES = {
     "unlabelled": "Have people label more items: each needs all its labels, from different people, "
@@ -98,15 +100,22 @@ class Contents:
 
 
 def choose_contents(
-    study: Study, options: Options, training: TrainingFile | None = None
+    study: Study,
+    options: Options,
+    training: TrainingFile | None = None,
+    selection: Selection = EVERYTHING,
 ) -> Contents:
     """Call inside `snapshot()`."""
     check_options(study, options)
-    metadata, items = Metadata(study, options), study.items()
+    if selection and options.answers_from:
+        raise UserError("Reference answers are matched against the whole study, not a selection.")
+    metadata, items = Metadata(study, options), selection.items(study)
+    if selection and not items.exists():
+        raise UserError(f"No item of the study matches {selection}.")
     responses, turns = (
         items.filter(**{f"{f}__isnull": False}).exists() for f in ("response", "turns")
     )
-    candidates, prompts = _read(study, options, metadata, responses=responses)
+    candidates, prompts = _read(study, items, options, metadata, responses=responses)
     columns = plan_columns(study.rubric, meta=metadata.published, responses=responses, turns=turns)
     if options.train:
         ensemble = ensemble_answers(study)
@@ -142,14 +151,14 @@ def check_options(study: Study, options: Options) -> None:
 
 
 def _read(
-    study: Study, options: Options, metadata: Metadata, *, responses: bool
+    study: Study, items: QuerySet[Item], options: Options, metadata: Metadata, *, responses: bool
 ) -> tuple[list[Candidate], list[str]]:
     """Every item, and their different prompts."""
     validated = {one.item_id: one for one in validated_answers(study)}
     wanted = labels_wanted(study)
     model = _model_column(study, options)
     by_answer = options.balance_by not in study.columns
-    items = study.items().order_by("number")
+    items = items.order_by("number")
     prompts: list[str] = []
     positions: dict[bytes, int] = {}
     candidates = []

@@ -33,8 +33,12 @@ from releases.format1.evidence import write_text
 from releases.format1.funnel import Split
 from releases.format1.manifest import MANIFEST, AuditSummary, Manifest, checksum, label_source
 from releases.format1.options import Options
+from releases.format2 import card as card2
+from releases.format2 import manifest as format2
 from releases.metadata import masked
 from releases.models import Audit, Release
+from reports.selection import EVERYTHING, Selection
+from reports.versions import version_notes
 
 Tell = Callable[[str], None]
 
@@ -45,6 +49,7 @@ def freeze(
     *,
     by: Member | None,
     training: TrainingFile | None = None,
+    selection: Selection = EVERYTHING,
     request: str = "",
     tell: Tell = lambda text: None,
 ) -> Release:
@@ -53,7 +58,7 @@ def freeze(
         return done
     with TemporaryDirectory(prefix="juryroom-release-") as scratch:
         folder = Path(scratch)
-        manifest = _build(folder, study, options, by, training, tell)
+        manifest = _build(folder, study, options, by, training, selection, tell)
         tell("Storing the release")
         return _store_next_version(folder, manifest, study, by=by, request=request)
 
@@ -64,16 +69,18 @@ def _build(
     options: Options,
     by: Member | None,
     training: TrainingFile | None,
+    selection: Selection,
     tell: Tell,
 ) -> Manifest:
     from releases import figures
+    from releases.history import history_of, with_counts, write_rubrics
     from reports.human_sample import human_sample
 
     with snapshot():
         study.refresh_from_db()
         check_not_archived(study)
         tell("Choosing the items")
-        contents = choose_contents(study, options, training)
+        contents = choose_contents(study, options, training, selection)
         chat = select_chat(contents, by=by)
         if problem := contents.problem or (chat and chat.problem):
             raise UserError(problem)
@@ -83,18 +90,24 @@ def _build(
         _write_data(folder, contents)
         if chat:
             chat.write(folder)
-        sample = human_sample(study)
-        evidence = collect(study, contents.records(sample.weights))
+        within = {one.pk for one in contents.candidates} if selection else None
+        sample = human_sample(study, within, selection.where)
+        metadata = [column.key for column in contents.columns if column.holds == "meta"]
+        history = history_of(study, selection, metadata)
+        evidence = collect(study, contents.records(sample.weights), versioned=not history.is_plain)
+        if not history.is_plain:
+            write_rubrics(folder, study, history)
+        notes = [*version_notes(study, selection.items(study)), *sample.warnings]
     evidence.write(folder / "audit")
     tell("Comparing the raters")
     title = options.title or study.title
-    caveats = list(dict.fromkeys([*study.caveats, *(chat.source.caveats if chat else [])]))
+    caveats = list(dict.fromkeys([*study.caveats, *notes, *(chat.source.caveats if chat else [])]))
     report = figures.report_of(
         evidence, title=title, simulated=study.simulated, caveats=caveats, sample_notes=sample.notes
     )
     write_text(folder / "report.html", [report.html()])
     published = [column.key for column in contents.columns]
-    return Manifest(
+    manifest = Manifest(
         juryroom=VERSION,
         study=study.slug,
         title=title,
@@ -119,6 +132,10 @@ def _build(
         agreement=figures.agreement(report),
         comparison=figures.comparison(report),
     )
+    if history.is_plain:
+        return manifest
+    fields = {**dict(manifest), "format": format2.FORMAT, "history": with_counts(history, evidence)}
+    return format2.Manifest(**fields)
 
 
 def _public(options: Options, published: list[str]) -> Options:
@@ -227,7 +244,12 @@ def _next_numbers(study: Study) -> tuple[int, int]:
 
 
 def _store(folder: Path, manifest: Manifest, rubric: Rubric, study: Study) -> Release:
-    texts = described(manifest, rubric)
+    if isinstance(manifest, format2.Manifest):
+        numbers = [version.number for version in manifest.history.versions]
+        rubrics = {n: load_rubric(str(folder / format2.rubric_file(n))) for n in numbers}
+        texts = card2.described(manifest, rubric, rubrics)
+    else:
+        texts = described(manifest, rubric)
     files = {name: checksum(BytesIO(text.encode())) for name, text in texts.items()}
     files = dict(sorted((manifest.files | files).items()))
     texts[MANIFEST] = manifest.model_copy(update={"files": files}).model_dump_json(indent=2) + "\n"

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from annotate.models import Member, Round, Study
 from releases.format1.manifest import Manifest
+from releases.format2.manifest import read_manifest
 
 
 class Release(models.Model):
@@ -28,7 +29,7 @@ class Release(models.Model):
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest.model_validate_json(self.manifest_json)
+        return read_manifest(self.manifest_json)
 
     @property
     def previous(self) -> int:

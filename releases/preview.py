@@ -11,6 +11,7 @@ from releases.format1.funnel import REASONS
 from releases.format1.manifest import Counts
 from releases.format1.options import Options
 from releases.models import Release
+from reports.selection import EVERYTHING, Selection
 
 
 class LeftOut(NamedTuple):
@@ -32,10 +33,15 @@ class Preview(Counts):
 
 
 def preview(
-    study: Study, options: Options, *, by: Member | None, training: TrainingFile | None = None
+    study: Study,
+    options: Options,
+    *,
+    by: Member | None,
+    training: TrainingFile | None = None,
+    selection: Selection = EVERYTHING,
 ) -> Preview:
     """Call inside `snapshot()`."""
-    contents = choose_contents(study, options, training)
+    contents = choose_contents(study, options, training, selection)
     chat = select_chat(contents, by=by)
     return Preview(
         imported=len(contents.candidates),

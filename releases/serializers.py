@@ -8,6 +8,7 @@ from rest_framework import serializers
 
 from common.errors import UserError
 from releases.format1.options import Options, read_options
+from reports.selection import Selection, SelectionFields
 
 
 def _options_schema() -> dict[str, Any]:
@@ -30,9 +31,13 @@ class OptionsField(serializers.JSONField):
         return read_options(**given)
 
 
-class NewPreview(serializers.Serializer[Any]):
+class NewPreview(SelectionFields):
     options = OptionsField(required=False, help_text="In a multipart request, as JSON text.")
     training = serializers.FileField(default=None, help_text="A file to remove overlap with.")
+
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        rest = {name: given[name] for name in given if name not in ("where", "ids")}
+        return rest | {"selection": Selection.of(given)}
 
 
 class NewRelease(NewPreview):

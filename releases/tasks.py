@@ -25,6 +25,7 @@ from releases.format1.options import Options
 from releases.freezing import attach_audit, freeze
 from releases.models import Audit, Release
 from releases.preview import Preview, preview
+from reports.selection import EVERYTHING, Selection
 
 PREVIEW, RELEASE = "release preview", "release"
 KEPT_PREVIEWS = 5
@@ -42,6 +43,10 @@ class _ReleaseStep(Step):
     def options(self) -> Options:
         return Options(**self.job.params["options"])
 
+    @property
+    def selection(self) -> Selection:
+        return Selection.of(self.job.params)
+
     @contextmanager
     def training(self) -> Iterator[TrainingFile | None]:
         if not (stored := self.job.params["training"]):
@@ -58,7 +63,9 @@ class PreviewRelease(_ReleaseStep):
 
     def run(self) -> dict[str, Any]:
         with self.training() as training, snapshot():
-            return preview(self.study, self.options, by=self.by, training=training).model_dump()
+            return preview(
+                self.study, self.options, by=self.by, training=training, selection=self.selection
+            ).model_dump()
 
 
 class FreezeRelease(_ReleaseStep):
@@ -71,6 +78,7 @@ class FreezeRelease(_ReleaseStep):
                 self.options,
                 by=self.by,
                 training=training,
+                selection=self.selection,
                 request=self.job.key,
                 tell=self.report,
             ).version
@@ -86,26 +94,37 @@ class AttachAudit(FreezeRelease):
         return attach_audit(audits.find_audit(self.study, self.data), by=self.by).version
 
 
-def start_preview(options: Options, *, by: Member, training: Training) -> Job:
-    params = _params(options, by, training)
+def start_preview(
+    options: Options, *, by: Member, training: Training, selection: Selection = EVERYTHING
+) -> Job:
+    params = _params(options, by, training, selection)
     _forget_old_jobs(by.study, keep=params["training"])
     title, token = "Preview a release", secrets.token_hex(16)
     return _start(by.study, PREVIEW, title, NewTask(PreviewRelease), params, token)
 
 
-def start_release(options: Options, *, by: Member, training: Training, request: str = "") -> Job:
+def start_release(
+    options: Options,
+    *,
+    by: Member,
+    training: Training,
+    selection: Selection = EVERYTHING,
+    request: str = "",
+) -> Job:
     """Asking again with the same `request` gives the same job, unless that one came to nothing."""
     check_not_archived(by.study)
     if request and (job := _earlier(by.study, request)):
         return job
-    params, request = _params(options, by, training), request or secrets.token_hex(16)
+    params, request = _params(options, by, training, selection), request or secrets.token_hex(16)
     _forget_old_jobs(by.study, keep=params["training"])
     return _start(by.study, RELEASE, "Freeze a release", NewTask(FreezeRelease), params, request)
 
 
 def freeze_previewed(job: Job, *, by: Member) -> Job:
     options, training = Options(**job.params["options"]), job.params["training"]
-    return start_release(options, by=by, training=training, request=job.key)
+    return start_release(
+        options, by=by, training=training, selection=Selection.of(job.params), request=job.key
+    )
 
 
 def start_attaching(audit: Audit, *, by: Member) -> Job:
@@ -129,7 +148,10 @@ def _start(study: Study, kind: str, title: str, task: NewTask, params: Any, key:
     )
 
 
-def _params(options: Options, by: Member, training: Training) -> dict[str, Any]:
+def _params(
+    options: Options, by: Member, training: Training, selection: Selection
+) -> dict[str, Any]:
+    selection.items(by.study)  # A mistake in it is refused now.
     check_options(by.study, options)
     if options.answers_from:
         find_answer_study(by.study, options.answers_from, by=by)
@@ -137,7 +159,12 @@ def _params(options: Options, by: Member, training: Training) -> dict[str, Any]:
         path = f"releases/{by.study.slug}/training/{secrets.token_hex(16)}"
         name = storable(training.name or "the training file")
         training = {"name": name, "path": default_storage.save(path, training)}
-    return {"options": options.model_dump(), "by": by.pk, "training": training}
+    return {
+        "options": options.model_dump(),
+        "by": by.pk,
+        "training": training,
+        **selection.as_data(),
+    }
 
 
 def _forget_old_jobs(study: Study, *, keep: Stored | None) -> None:

@@ -10,8 +10,9 @@ from releases.format1 import wording
 from releases.format1.check_figures import close
 from releases.format1.check_release import check_release
 from releases.format1.evidence import Evidence
-from releases.format1.folder import Fault, Folder
+from releases.format1.folder import Fault, Folder, OtherFormat
 from releases.format1.manifest import Agreement, Comparison, Figure
+from releases.format2.checking import Folder2, check_history
 
 NOT_CONFIRMED = "Not confirmed"
 
@@ -22,8 +23,13 @@ def verify_release(root: Path | str) -> list[str]:
 
 
 def checks(root: Path) -> Iterator[str]:
-    folder = Folder(root)
+    try:
+        folder = Folder(root)
+    except OtherFormat:
+        folder = Folder2(root)
     evidence = yield from check_release(folder)
+    if isinstance(folder, Folder2):
+        yield from check_history(folder, evidence)
     yield _check_report(folder, evidence)
     yield from wording.audit_result(folder.manifest)
     if folder.manifest.simulated:

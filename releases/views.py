@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member, Study
-from annotate.views.shared import errors_on, page_of
+from annotate.views.shared import errors_on, number_in, page_of
 from common.errors import UserError
 from jobs.models import UNFINISHED, Job
 from jobs.progress import progress_of, with_parts
@@ -19,9 +19,12 @@ from releases.changes import compare
 from releases.format1 import wording
 from releases.format1.funnel import REASONS
 from releases.format1.options import Options
+from releases.format2.card import sentences
+from releases.format2.manifest import Manifest
 from releases.forms import AuditForm, ReleaseForm
 from releases.models import Release
 from releases.preview import LeftOut, left_out_of, with_reason
+from reports.selection import Selection
 
 
 def job_of(study: Study, job: int | str) -> Job:
@@ -30,11 +33,6 @@ def job_of(study: Study, job: int | str) -> Job:
 
 def archive_response(release: Release) -> FileResponse:
     return FileResponse(open_archive(release), as_attachment=True, filename=f"{release.name}.zip")
-
-
-def _number(request: HttpRequest, name: str) -> int:
-    text = request.GET.get(name, "")
-    return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 @page(Rule.RESEARCHER)
@@ -53,8 +51,12 @@ def release_list(request: HttpRequest, member: Member) -> HttpResponse:
 def new_release(request: HttpRequest, member: Member) -> HttpResponse:
     """Starts from a preview's choices, else from the last release's card and withheld columns."""
     study, start, stored, doubted = member.study, Options(), None, []
-    if earlier := study.jobs.filter(kind=tasks.PREVIEW, pk=_number(request, "from")).first():
+    selection = Selection.from_query(request.GET)
+    if earlier := study.jobs.filter(
+        kind=tasks.PREVIEW, pk=number_in(request.GET, "from") or 0
+    ).first():
         start, stored = Options(**earlier.params["options"]), earlier.params["training"]
+        selection = Selection.of(earlier.params)
         if found := tasks.preview_of(earlier):
             doubted = [c for c in study.columns if c not in (*found.metadata, *start.leave_out)]
     elif last := study.releases.order_by("version").last():
@@ -67,9 +69,11 @@ def new_release(request: HttpRequest, member: Member) -> HttpResponse:
     form = ReleaseForm(member, *data, start=start, stored=stored, doubted=doubted)
     if form.is_valid():
         with errors_on(form):
-            job = tasks.start_preview(form.options, by=member, training=form.training_file)
+            job = tasks.start_preview(
+                form.options, by=member, training=form.training_file, selection=selection
+            )
             return redirect(job.link)
-    return render(request, "releases/new.html", {"form": form})
+    return render(request, "releases/new.html", {"form": form, "selection": selection})
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
@@ -85,6 +89,7 @@ def release_job(request: HttpRequest, member: Member, job: int) -> HttpResponse:
     if request.method == "POST":
         return redirect(tasks.freeze_previewed(found, by=member).link)
     context = {"job": found, "preview": preview, "release": release}
+    context["selection"] = Selection.of(found.params)
     return render(
         request, "releases/preview.html", context | _left_out(request, study, preview.items)
     )
@@ -127,6 +132,7 @@ def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
         "later": study.audits.filter(release=found, result__isnull=False).select_related("result"),
         "audit_result": wording.audit_result(manifest),
         "protocol": [wording.protocol(manifest), wording.choice(manifest), wording.chat(manifest)],
+        "history": sentences(manifest.history) if isinstance(manifest, Manifest) else [],
         "figures": wording.figure_rows(manifest),
     }
     return render(request, "releases/release.html", context)
@@ -147,7 +153,9 @@ def download(request: HttpRequest, member: Member, version: int) -> FileResponse
 @page(Rule.RESEARCHER)
 def changes(request: HttpRequest, member: Member) -> HttpResponse:
     releases = member.study.releases
-    old, new = (get_object_or_404(releases, version=_number(request, n)) for n in ("old", "new"))
+    old, new = (
+        get_object_or_404(releases, version=number_in(request.GET, n) or 0) for n in ("old", "new")
+    )
     found = compare(old, new)
     context = {
         "old": old,

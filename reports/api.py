@@ -10,7 +10,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.api.base import ResearcherApi
-from reports.query import CellQuery, ReportQuery, cell_for, file_for, read_query, report_for
+from reports.query import (
+    CellQuery,
+    ReportQuery,
+    cell_for,
+    file_for,
+    read_query,
+    report_for,
+    selection_in,
+)
 
 
 class Remark(serializers.Serializer[Any]):
@@ -50,5 +58,9 @@ class ReportItemsApi(ResearcherApi):
         """The items in one cell of a confusion matrix, with people's notes and models' reasons."""
         from reports.cells import cases
 
-        item_ids = cell_for(self.study, read_query(request.query_params, CellQuery))
-        return self.paged(item_ids, CellItem, lambda shown: cases(self.study, shown))
+        query = read_query(request.query_params, CellQuery)
+        item_ids, pilot = (
+            cell_for(self.study, query),
+            selection_in(self.study, query).pilot(self.study),
+        )
+        return self.paged(item_ids, CellItem, lambda shown: cases(self.study, shown, pilot))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from annotate.models import Item, Label, Study, Track
+from annotate.models import Item, Label, Round, Study
 from annotate.questions.base import Answers
 from common.errors import UserError, check_choice, listing
 from llm_moderators.verdicts import first_verdicts, moderators
@@ -42,12 +42,13 @@ def cell_item_ids(report: Report, *, rater: str, truth: str, given: str) -> list
     return [report.item_ids[position] for position in one.items[inside]]
 
 
-def cases(study: Study, item_ids: Sequence[int]) -> list[Case]:
+def cases(study: Study, item_ids: Sequence[int], pilot: Round | None = None) -> list[Case]:
     found = {
-        item.pk: Case(item) for item in study.items().filter(pk__in=item_ids).order_by("number")
+        item.pk: Case(item) for item in Item.objects.filter(pk__in=item_ids).order_by("number")
     }
-    kinds = {Track.CROWD.value: "human", Track.EXPERT.value: "expert"}
+    kinds = {"crowd": "human", "expert": "expert", "pilot": "human"}
     labels = Label.objects.filter(item__in=found, counted=True, entry__track__in=kinds)
+    labels = labels.filter(entry__round=pilot) if pilot else labels.filter(pilot=0)
     rows = labels.order_by("member__number").values_list(
         "item", "member__name", "entry__track", "answers", "note"
     )

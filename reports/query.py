@@ -8,6 +8,7 @@ from rest_framework import serializers
 from annotate.models import Study
 from common.errors import UserError
 from reports.downloads import download
+from reports.selection import Selection, SelectionFields
 from reports.view import view_choices
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ def _text(help_text: str, required: bool = False) -> serializers.CharField:
     return serializers.CharField(required=required, help_text=help_text, trim_whitespace=False)
 
 
-class ReportQuery(serializers.Serializer[Any]):
+class ReportQuery(SelectionFields):
+    round = _text("Only this round's items. For a pilot, its own labels.")
     question = _text("By default the rubric's first.")
     option = _text("Of a multiple choice, the option to score in full.")
     reference = _text("humans (the default), all or rater:NAME.")
@@ -45,13 +47,17 @@ def read_query(parameters: QueryDict, kind: Any = ReportQuery) -> dict[str, Any]
     return dict(query.validated_data)
 
 
+def selection_in(study: Study, query: dict[str, Any]) -> Selection:
+    return Selection.of(query).plus(study, round=query.get("round"))
+
+
 def report_for(study: Study, query: dict[str, Any]) -> "Report":
     from reports.study_report import study_report
 
     choices = view_choices(query)
     if together := query.get("together"):
         choices["merge"][""] = together
-    return study_report(study, **choices)
+    return study_report(study, selection=selection_in(study, query), **choices)
 
 
 def file_for(study: Study, query: dict[str, Any], name: str) -> HttpResponse:

@@ -1,87 +1,154 @@
 """A study's report, from one consistent reading of its labels, rulings and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from django.db.models import F, QuerySet
+
 from adjudicate.validated import validated_answers
-from annotate.models import Label, Study, Track
+from annotate.models import Label, Round, Study, Track
 from annotate.questions.base import Answers
+from annotate.rounds.pilots import pilot_labels, versions_answered
+from annotate.rubric import Rubric
 from annotate.studies import check_column
 from common.db import as_text, snapshot
+from common.errors import UserError, listing
 from common.text import cell_text, decoded
 from llm_moderators import verdicts
-from reports.human_sample import human_sample
+from reports.human_sample import Weights, human_sample
 from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
+from reports.selection import EVERYTHING, Selection
+from reports.versions import version_notes
 from reports.view import View
 
 Positions = Mapping[int, int]  # From an item's id.
 
 
-def study_report(study: Study, *, pseudonyms: bool = False, **choices: Any) -> Report:
+def study_report(
+    study: Study, *, pseudonyms: bool = False, selection: Selection = EVERYTHING, **choices: Any
+) -> Report:
     """`choices` are the fields of `View`: question, reference, by and the rest.
 
     A report holds no item's text and no note. With `pseudonyms`, it holds no person's name either.
+    A selection that names one pilot is reported on from that pilot's labels.
     """
     view = View(**choices)
     with snapshot():
         study = Study.objects.get(pk=study.pk)
         if view.by:
             check_column(study, view.by)
-        items = study.items().order_by("number")
+        pilot = selection.pilot(study)
+        # A pilot keeps the items that were made practice items or examples after it.
+        among = study.all_items().filter(withdrawn=False) if pilot else None
+        items = selection.items(study, among).order_by("number")
         positions = {pk: n for n, pk in enumerate(items.values_list("pk", flat=True))}
-        validated, votable = {}, []
-        for one in validated_answers(study):
-            validated[position := positions[one.item_id]] = one.answers
-            if not one.ruled:
-                votable.append(position)
+        if selection and not positions:
+            raise UserError(f"No item of the study matches {selection}.")
         prompts = []
         if study.has_responses():
             prompts = [hash(text) for text in items.values_list("prompt", flat=True).iterator(2000)]
-        sample = human_sample(study)
-        second_look = verdicts.responder(study) is not None
-        judgements = Judgements(
-            study.rubric,
-            len(positions),
-            [*_people(study, positions, pseudonyms), *_moderators(study, positions)],
-            validated=validated,
-            votable=votable,
-            unanimous=study.unanimous,
-            ensemble=_ensemble(study, positions, second_look=True),
-            first_look=_ensemble(study, positions, second_look=False) if second_look else None,
-            prompts=prompts,
-            weights=[sample.weights.get(pk, 0) for pk in positions],
-        )
+        if pilot:
+            judgements = _of_pilot(study, pilot, positions, prompts, pseudonyms)
+            notes, sample_notes = [_pilot_note(pilot)], []
+        else:
+            sample = human_sample(study, set(positions) if selection else None, selection.where)
+            judgements = _of_study(study, positions, prompts, pseudonyms, sample.weights)
+            notes, sample_notes = [*version_notes(study, items), *sample.warnings], sample.notes
         metas = items.values_list("meta", flat=True).iterator(5000)
         values = [cell_text(meta.get(view.by)) for meta in metas] if view.by else []
+    if selection and not pilot:
+        notes.insert(
+            0,
+            f"Only {len(positions):,} selected items are covered ({selection}). "
+            '"The whole set" means those.',
+        )
     return Report(
-        study.title,
+        f"{study.title}: {selection}" if selection else study.title,
         judgements,
         view,
         values,
         study.simulated,
-        study.caveats,
-        sample.notes,
+        [*study.caveats, *notes],
+        sample_notes,
         [*positions],
     )
 
 
-def _people(study: Study, positions: Positions, pseudonyms: bool) -> list[RaterAnswers]:
+def _of_study(
+    study: Study, positions: Positions, prompts: list[int], pseudonyms: bool, weights: Weights
+) -> Judgements:
+    validated, votable = {}, []
+    for one in validated_answers(study):
+        if one.item_id in positions:
+            validated[position := positions[one.item_id]] = one.answers
+            if not one.ruled:
+                votable.append(position)
     labels = Label.objects.filter(member__study=study, counted=True)
+    given = _people(study, labels.filter(entry__track=Track.CROWD), positions, pseudonyms)
+    if study.rounds.filter(kind=Track.EXPERT).exists():
+        experts = _people(study, labels.filter(entry__track=Track.EXPERT), positions, pseudonyms)
+        given += [one._replace(votes=False) for one in experts]
+    given += _moderators(study, positions)
+    second_look = verdicts.responder(study) is not None
+    return Judgements(
+        _as_used(study.rubric, [validated, *(one.answers for one in given)]),
+        len(positions),
+        given,
+        validated=validated,
+        votable=votable,
+        unanimous=study.unanimous,
+        ensemble=_ensemble(study, positions, second_look=True),
+        first_look=_ensemble(study, positions, second_look=False) if second_look else None,
+        prompts=prompts,
+        weights=[weights.get(pk, 0) for pk in positions],
+    )
+
+
+def _of_pilot(
+    study: Study, pilot: Round, positions: Positions, prompts: list[int], pseudonyms: bool
+) -> Judgements:
+    """Only its people, under the rubric of its day, and with no rulings."""
+    given = _people(study, pilot_labels(pilot), positions, pseudonyms)
+    rubric = study.rubric_at(versions_answered(pilot)[-1])
+    complete = pilot.entries.filter(counted__gte=F("wanted")).values_list("item", flat=True)
+    return Judgements(
+        _as_used(rubric, [one.answers for one in given]),
+        len(positions),
+        given,
+        validated={},
+        votable=[positions[pk] for pk in complete if pk in positions],
+        unanimous=study.unanimous,
+        prompts=prompts,
+    )
+
+
+def _pilot_note(pilot: Round) -> str:
+    versions = versions_answered(pilot)
+    return (
+        f'These are the labels of the pilot "{pilot.name}" alone, given to '
+        f"version{'s' * (len(versions) > 1)} {listing(versions)} of the rubric."
+    )
+
+
+def _as_used(rubric: Rubric, given: Sequence[ByItem]) -> Rubric:
+    """A retired option that nobody chose would be an empty class, and would raise AC1."""
+    return rubric.without_retired(but_in=(one for answers in given for one in answers.values()))
+
+
+def _people(
+    study: Study, labels: QuerySet[Label], positions: Positions, pseudonyms: bool
+) -> list[RaterAnswers]:
     names = {one.pk: one.pseudonym if pseudonyms else one.name for one in study.members.all()}
-    people = []
-    for track in (Track.CROWD, Track.EXPERT):
-        if track == Track.EXPERT and not study.rounds.filter(kind=track).exists():
-            continue
-        rows = labels.filter(entry__track=track).values_list("member", "item", as_text("answers"))
-        given: dict[int, dict[int, Answers]] = defaultdict(dict)
-        for member_id, item_id, answers in rows.iterator(5000):
-            if item_id in positions:
-                given[member_id][positions[item_id]] = decoded(answers)
-        for pk in sorted(given, key=names.__getitem__):
-            people.append(RaterAnswers(names[pk], "human", given[pk], track == Track.CROWD))
-    return people
+    given: dict[int, dict[int, Answers]] = defaultdict(dict)
+    rows = labels.values_list("member", "item", as_text("answers"))
+    for member_id, item_id, answers in rows.iterator(5000):
+        if item_id in positions:
+            given[member_id][positions[item_id]] = decoded(answers)
+    return [
+        RaterAnswers(names[pk], "human", given[pk]) for pk in sorted(given, key=names.__getitem__)
+    ]
 
 
 def _moderators(study: Study, positions: Positions) -> list[RaterAnswers]:

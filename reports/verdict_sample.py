@@ -1,13 +1,19 @@
 """A sample for people, stratified by the ensemble's verdict."""
 
 from annotate.models import Study
-from annotate.rounds.sampling import Sample, sample_by
+from annotate.rounds.sampling import Population, Sample, sample_by
 from common.errors import UserError
 from llm_moderators.verdicts import ensemble_answers
 
 
 def sample_by_verdict(
-    study: Study, *, size: int, seed: int, equal: bool, question: str | None = None
+    study: Study,
+    *,
+    size: int | None,
+    seed: int,
+    equal: bool,
+    question: str | None = None,
+    among: Population | None = None,
 ) -> Sample:
     """With `equal`, rare verdicts get as many items as common ones, and the report weights them."""
     asked = study.rubric.question_with_options(question)
@@ -23,4 +29,6 @@ def sample_by_verdict(
             return "(no answer)" if result.settled else "(undecided)"
         return answer if isinstance(answer, str) else ", ".join(answer) or "(none)"
 
-    return sample_by(study, f"verdict on {asked.key}", stratum, size=size, seed=seed, equal=equal)
+    return sample_by(
+        study, f"verdict on {asked.key}", stratum, size=size, seed=seed, equal=equal, among=among
+    )

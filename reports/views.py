@@ -12,7 +12,7 @@ from annotate.models import Member
 from annotate.views.shared import page_of
 from common.errors import UserError
 from reports.document.html import html_body
-from reports.query import CellQuery, cell_for, file_for, read_query, report_for
+from reports.query import CellQuery, cell_for, file_for, read_query, report_for, selection_in
 
 if TYPE_CHECKING:
     from reports.report import Report
@@ -39,6 +39,7 @@ def report(request: HttpRequest, member: Member) -> HttpResponse:
         "html_url": address("files/report.html"),
         "json_url": address("files/report.json"),
         "query": query,
+        "selection": selection_in(study, query),
         **_choices(shown),
     }
     return render(request, "reports/report.html", context, status=400 if problem else 200)
@@ -49,6 +50,7 @@ def _choices(shown: "Report") -> dict[str, Any]:
     return {
         "view": shown.view,
         "classes": classes,
+        "questions": shown.judgements.rubric.with_options,
         "rated": any(len(rater.items) for rater in ratings.raters),
         "references": [(f"rater:{rater.name}", rater.name) for rater in ratings.raters],
         "merged": [key for keys in classes.merges.values() for key in keys],
@@ -68,5 +70,6 @@ def report_items(request: HttpRequest, member: Member) -> HttpResponse:
     query = read_query(request.GET, CellQuery)
     item_ids = cell_for(member.study, query)
     items = page_of(request, item_ids, 25)
-    context = {"query": query, "page": items, "cases": cases(member.study, list(items))}
+    pilot = selection_in(member.study, query).pilot(member.study)
+    context = {"query": query, "page": items, "cases": cases(member.study, list(items), pilot)}
     return render(request, "reports/items.html", context)

@@ -15,14 +15,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.api.base import ResearcherApi
+from annotate.api.studies import StudySettings
+from annotate.models import Batch
 from common.errors import UserError, listing
 from jobs.models import Job
 from readers.file_choices import FileChoices
+from reports.selection import SelectionFields
 from transfer.background import IMPORTERS, import_jobs, import_of, start_import
+from transfer.copying import copy_setup
+from transfer.deleting import delete_study
 from transfer.downloads import NAMES, download_response
 from transfer.models import Upload
 from transfer.preview import preview_upload
 from transfer.uploads import delete_upload, save_upload
+from transfer.withdrawing import withdraw_batch
 
 
 class ChoicesSerializer(s.Serializer[Any]):
@@ -80,6 +86,7 @@ class ImportSummarySerializer(s.Serializer[Any]):
     tallies = s.DictField(child=ImportTallySerializer())
     notices = s.ListField(child=s.CharField())
     warnings = s.ListField(child=s.CharField())
+    labels_per_item = s.IntegerField(allow_null=True, help_text="What would fit the file.")
 
 
 class UploadPreviewSerializer(s.Serializer[Any]):
@@ -183,9 +190,58 @@ class DownloadApi(ResearcherApi):
     content_negotiation_class = _AnyAccept
 
     @extend_schema(
-        parameters=[OpenApiParameter("name", str, "path", enum=NAMES)],
+        parameters=[OpenApiParameter("name", str, "path", enum=NAMES), SelectionFields],
         responses={(200, "*/*"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, study: str, name: str) -> HttpResponseBase:
         """Labels and verdicts as a long or wide table, the dump, or the full dump."""
-        return download_response(self.study, name)
+        return download_response(self.study, name, request.query_params)
+
+
+class BatchSerializer(s.ModelSerializer[Batch]):
+    class Meta:
+        model = Batch
+        read_only_fields = ["number", "kind", "source", "added", "created_at"]
+        fields = [*read_only_fields, "withdrawn"]
+        extra_kwargs = {"withdrawn": {"required": True}}
+
+
+class BatchesApi(ResearcherApi):
+    @extend_schema(operation_id="list_batches", responses=BatchSerializer(many=True))
+    def get(self, request: Request, study: str) -> Response:
+        """What each import added, however it was started."""
+        return self.paged(self.study.batches.order_by("number"), BatchSerializer)
+
+
+class BatchApi(ResearcherApi):
+    @extend_schema(request=BatchSerializer, responses=BatchSerializer)
+    def patch(self, request: Request, study: str, number: int) -> Response:
+        """Withdraw all that an import added, or restore it."""
+        found = get_object_or_404(self.study.batches, number=number)
+        withdraw_batch(found, by=self.member, undo=not self.read(BatchSerializer)["withdrawn"])
+        return Response(BatchSerializer(found).data)
+
+
+class StudyCopy(s.Serializer[Any]):
+    slug = s.CharField()
+    title = s.CharField(default="")
+
+
+class Confirmation(s.Serializer[Any]):
+    confirm = s.CharField(help_text="The study's slug.")
+
+
+class CopyApi(ResearcherApi):
+    @extend_schema(request=StudyCopy, responses={201: StudySettings}, tags=["studies"])
+    def post(self, request: Request, study: str) -> Response:
+        """Create a study with this one's rubric, settings, panel, and gold and practice items."""
+        copy = copy_setup(self.study, owner=self.user, **self.read(StudyCopy))
+        return Response(StudySettings(copy).data, status=201)
+
+
+class DeleteApi(ResearcherApi):
+    @extend_schema(request=Confirmation, responses={204: None}, tags=["studies"])
+    def post(self, request: Request, study: str) -> Response:
+        """Delete the study for good. Download full.jsonl first to keep a copy."""
+        delete_study(self.study, keep_user=self.user, **self.read(Confirmation))
+        return Response(status=204)

@@ -3,10 +3,12 @@
 import tempfile
 from collections.abc import Generator
 
-from django.http import FileResponse, Http404
+from django.http import FileResponse, Http404, QueryDict
 
 from annotate.models import Study
 from common.db import snapshot
+from common.errors import UserError
+from reports.selection import EVERYTHING, Selection
 from transfer.dump import as_json_line, dump_lines
 from transfer.moving.pack import full_dump
 from transfer.tables import table_lines
@@ -14,24 +16,29 @@ from transfer.tables import table_lines
 NAMES = ["long.csv", "long.jsonl", "wide.csv", "wide.jsonl", "dump.jsonl", "full.jsonl"]
 
 
-def download_lines(study: Study, name: str) -> Generator[str, None, None]:
+def download_lines(
+    study: Study, name: str, selection: Selection = EVERYTHING
+) -> Generator[str, None, None]:
     """The lines of one of `NAMES`, from one moment of the study."""
     what, _, format = name.partition(".")
+    if what == "full" and selection:
+        raise UserError("A full dump has the whole study, so it takes no selection.")
     with snapshot():
         if what == "full":
             yield from full_dump(study)
         elif what == "dump":
-            yield from map(as_json_line, dump_lines(study))
+            yield from map(as_json_line, dump_lines(study, selection))
         else:
-            yield from table_lines(study, shape=what, format=format)
+            yield from table_lines(study, shape=what, format=format, selection=selection)
 
 
-def download_response(study: Study, name: str) -> FileResponse:
+def download_response(study: Study, name: str, query: QueryDict) -> FileResponse:
     """Written out first, so that a slow connection holds no transaction open."""
     if name not in NAMES:
         raise Http404
+    selection = Selection.from_query(query)
     file = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
-    file.writelines(line.encode() for line in download_lines(study, name))
+    file.writelines(line.encode() for line in download_lines(study, name, selection))
     file.seek(0)
     kind = "text/csv; charset=utf-8" if name.endswith(".csv") else "application/jsonl"
     return FileResponse(

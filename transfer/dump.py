@@ -6,38 +6,43 @@ from typing import Any
 
 from adjudicate.models import Ruling
 from adjudicate.validated import validated_answers
-from annotate.models import Label, Purpose, Study, Track
-from common.db import as_text
+from annotate.models import Item, Label, Purpose, Study, Track
+from common.db import as_text, chunks
 from common.text import decoded
-from llm_moderators.verdicts import ensemble_answers, moderators, verdict_rows
+from llm_moderators.verdicts import ensemble_answers, first_verdicts, moderators
+from reports.selection import EVERYTHING, Selection
 
 Line = dict[str, Any]
 
-_BATCH = 500
 _ITEM_FIELDS = ("pk", "key", "prompt", "response", "meta", "turns", "purpose", "expected")
 
 
-def dump_lines(study: Study) -> Iterator[Line]:
-    """One for each item, in the order of import. Read them inside `snapshot()`."""
+def dump_lines(study: Study, selection: Selection = EVERYTHING) -> Iterator[Line]:
+    """One for each item that is not withdrawn, in order. Read them inside `snapshot()`."""
     study.refresh_from_db()
     names = dict(study.members.values_list("pk", "name"))
     judges = moderators(study)
     validated = {one.item_id: one.answers for one in validated_answers(study) if one.complete}
-    for start in range(0, study.item_count, _BATCH):
-        last = min(start + _BATCH, study.item_count)
-        items = study.item_set.filter(number__range=(start + 1, last)).order_by("number")
+    chosen = selection.items(study, study.all_items().filter(withdrawn=False))
+    for ids in chunks(list(chosen.order_by("number").values_list("pk", flat=True))):
+        items = Item.objects.filter(pk__in=ids).order_by("number")
         lines = {row[0]: _line(study, *row[1:]) for row in items.values_list(*_ITEM_FIELDS)}
         _add_labels(lines, names)
-        verdicts = verdict_rows(study, judges, item_ids=list(lines))
-        for item_id, name, status, answers in sorted(verdicts, key=lambda row: row.moderator):
-            verdict = {"moderator": name, "status": status, "answers": answers}
-            lines[item_id]["verdicts"].append(verdict)
+        verdicts = (
+            first_verdicts(judges)
+            .filter(item__in=ids)
+            .values_list("item", "moderator__name", "status", "answers", "rubric_version")
+        )
+        for item_id, judge, status, answers, version in sorted(verdicts, key=lambda row: row[1]):
+            verdict = {"moderator": judge, "status": status, "answers": answers}
+            lines[item_id]["verdicts"].append(verdict | {"rubric_version": version})
         for ruling in Ruling.objects.filter(item__in=lines, current=True):
             lines[ruling.item_id]["ruling"] = {
                 "answers": ruling.answers,
                 "reason": ruling.reason,
                 "adjudicator": names.get(ruling.member_id or 0),
                 "imported": ruling.imported,
+                "rubric_version": ruling.rubric_version,
             }
         ensemble = ensemble_answers(study, item_ids=list(lines)) if judges else {}
         for item_id, line in lines.items():
@@ -77,7 +82,7 @@ def _line(
 
 def _add_labels(lines: dict[int, Line], names: dict[int, str]) -> None:
     labels = Label.objects.filter(item__in=lines, current=True).order_by("first_at", "pk")
-    facts = ("imported", "revision", "note", "flagged", "seconds")
+    facts = ("imported", "revision", "note", "flagged", "seconds", "rubric_version", "outdated")
     rows = labels.values_list(
         "item", "member", as_text("answers"), "entry__track", "counted", *facts
     )

@@ -151,14 +151,19 @@ def _by_item_id(
     reworded: list[str] = []
     for keys in chunks(list(by_key)):
         stored = study.item_set.filter(key__in={*keys, *map(_as_typed, keys)})
-        rows = stored.values_list("key", "pk", "number", "purpose", "prompt", "response", "turns")
+        rows = stored.values_list(
+            "key", "pk", "number", "purpose", "withdrawn", "prompt", "response", "turns"
+        )
         _check_twins(study, table, {key: seen[key].meta for key in keys})
         found = {row[0]: row[1:] for row in rows if row[2] <= study.item_count}
         for key in keys:
             if not (row := found.get(key) or found.get(_as_typed(key))) or row[0] in items:
                 continue
-            pk, _, purpose, prompt, response, turns = row
+            pk, _, purpose, withdrawn, prompt, response, turns = row
             raters = by_key.pop(key)
+            if withdrawn:
+                table.source.count("Withdrawn items ignored", _first_row(raters))
+                continue
             if purpose != Purpose.STUDY:
                 table.source.count("Gold and practice items ignored", _first_row(raters))
                 continue

@@ -55,6 +55,7 @@ _LABELS = {
     "--map": "the choices under the preview",
     "--ruling ground_truth": "“Ground truths are rulings”",
     "--skip-empty": "“Leave out rows without a prompt”",
+    "--update-metadata": "“Correct the metadata of items that are already there”",
     "--skip-unknown": "“Leave out items that the study lacks”",
     "--encoding": "“Encoding”",
     "--delimiter": "“Delimiter”",
@@ -67,6 +68,7 @@ _FLAG = re.compile("|".join(f"{re.escape(flag)}\\b" for flag in _LABELS))
 
 def for_page(message: str) -> str:
     message = re.sub(r"Say what each means, as in .*", "Say what each means.", message, flags=re.S)
+    message = re.sub(r" [^.]*: juryroom update_study .*", "", message)  # The page has a button.
     return _FLAG.sub(lambda flag: _LABELS[flag[0]], message)
 
 
@@ -84,7 +86,10 @@ def choices_from(data: QueryDict) -> FileChoices:
     header_row = value("header_row").strip()
     choices = FileChoices.from_options(
         {name: value(name) for name in ("encoding", "delimiter", "sheet", "prompt", "question")}
-        | {name: name in data for name in ("no_quotes", "skip_empty", "skip_unknown")}
+        | {
+            name: name in data
+            for name in ("no_quotes", "skip_empty", "skip_unknown", "update_metadata")
+        }
         | single
         | {
             "header_row": int(header_row[:9]) if header_row.isdecimal() else 0,

@@ -9,9 +9,11 @@ from datetime import UTC, datetime, timedelta
 from django.utils import timezone
 
 from adjudicate.models import Ruling
+from adjudicate.rulings import tell_the_queue
+from annotate.batches import next_batch
 from annotate.history import record
 from annotate.import_lock import one_import
-from annotate.models import Assignment, Entry, HoldState, Label, Member, Origin, Study
+from annotate.models import Assignment, BatchKind, Entry, HoldState, Label, Member, Origin, Study
 from annotate.people.members import add_member, is_name
 from annotate.queue.slots import settle
 from annotate.studies import changing, check_not_archived, fix_rubric_keys
@@ -26,6 +28,8 @@ from transfer.file_answers import read_answers
 from transfer.plan import Change, Plan, Planner
 from transfer.summary import Summary
 
+SKIPPED_BEFORE = "Skipped before the import."
+
 
 def import_labels(
     study: Study, table: Table, *, by: Member | None = None, dry_run: bool = False
@@ -34,7 +38,7 @@ def import_labels(
     with nullcontext() if dry_run else one_import(study):
         study.refresh_from_db()
         check_not_archived(study)
-        rubric = study.rubric_json
+        rubric_version = study.rubric_version
         from_file = read_answers(study, table)
         raters = {rater for given in from_file.items.values() for rater in given}
         people = sorted(name for kind, name in raters if kind in ("human", "skip"))
@@ -44,7 +48,7 @@ def import_labels(
             plan = Planner(study, table).make(from_file)
         if not dry_run:
             with changing(study):
-                if study.rubric_json != rubric:
+                if study.rubric_version != rubric_version:
                     raise UserError("The rubric was changed during the import. Import again.")
                 if _work_on_site(study, people) != before:
                     plan = Planner(study, table).make(from_file)
@@ -59,6 +63,7 @@ def import_labels(
         notices=table.notices,
         warnings=[*from_file.warnings, *_warnings(study, plan, people)],
         unmatched=from_file.unmatched,
+        labels_per_item=plan.most_labels if plan.surplus else _fitting_k(plan),
     )
 
 
@@ -98,23 +103,45 @@ def _write(study: Study, plan: Plan, *, origin: str, by: Member | None) -> None:
     for change in (*plan.labels, *plan.skips):
         if change.rater not in members:
             members[change.rater] = add_member(study, name=change.rater, origin=Origin.IMPORTED).pk
-    _write_labels(plan.labels, members)
-    insert_rows(
-        Assignment,
-        ["entry", "item", "member"],
-        [(skip.entry_id, skip.item_id, members[skip.rater]) for skip in plan.skips],
-        state=HoldState.SKIPPED,
-        skip_reason="Skipped before the import.",
-    )
+    batch = next_batch(study)
+    marks = {"batch": batch, "rubric_version": study.rubric_version}
+    _write_labels(plan.labels, members, marks)
+    _write_skips(plan.skips, members, marks)
     settle(study, dict.fromkeys(change.entry_id for change in (*plan.labels, *plan.skips)))
-    _write_rulings(study, plan.rulings, origin)
-    import_verdicts(study, plan.verdicts)
+    _write_rulings(study, plan.rulings, origin, marks)
+    import_verdicts(study, plan.verdicts, batch=batch)
     written = {noun: tally.added + tally.revised for noun, tally in plan.tallies.items()}
-    if parts := [counted(n, noun) for noun, n in written.items() if n]:
-        record(study, f"imported {', '.join(parts)} from {origin}", by=by)
+    if added := ", ".join(counted(n, noun) for noun, n in written.items() if n):
+        study.batches.create(
+            number=batch,
+            kind=BatchKind.LABELS,
+            source=origin,
+            added=added,
+            builds_on=sorted(plan.builds_on - {0}),
+        )
+        record(study, f"imported {added} from {origin}", by=by)
 
 
-def _write_labels(changes: list[Change], members: dict[str, int]) -> None:
+def _write_skips(skips: list[Change], members: dict[str, int], marks: dict[str, int]) -> None:
+    for chunk in chunks(skips):
+        rows = {(skip.item_id, members[skip.rater]): skip.entry_id for skip in chunk}
+        # Those of a withdrawn import are still there, and a person has one assignment an item.
+        left = Assignment.objects.filter(item__in=[item for item, _ in rows], batch__gt=0)
+        again = [
+            pk for pk, *whose in left.values_list("pk", "item", "member") if tuple(whose) in rows
+        ]
+        Assignment.objects.filter(pk__in=again).delete()
+        insert_rows(
+            Assignment,
+            ["item", "member", "entry"],
+            [(*whose, entry_id) for whose, entry_id in rows.items()],
+            state=HoldState.SKIPPED,
+            skip_reason=SKIPPED_BEFORE,
+            **marks,
+        )
+
+
+def _write_labels(changes: list[Change], members: dict[str, int], marks: dict[str, int]) -> None:
     now = timezone.now()
     replaced = [change.replaces.pk for change in changes if change.replaces]
     update_rows(Label, ["current", "counted"], [(False, False, pk) for pk in replaced])
@@ -123,16 +150,16 @@ def _write_labels(changes: list[Change], members: dict[str, int]) -> None:
         old = Label.objects.filter(pk__in=[one.replaces.pk for one in chunk if one.replaces])
         earlier = {row[0]: row[1:] for row in old.values_list("pk", "first_at", "seconds")}
         rows = []
-        for item_id, entry_id, rater, answers, given, replaces, will_count in chunk:
+        for item_id, entry_id, rater, answers, given, replaces, revision, will_count in chunk:
             # Slots go to labels in order of arrival, which here is the order of the file.
             first = (now + timedelta(microseconds=ahead[item_id]), _seconds(given.seconds))
             ahead[item_id] += 1
-            revision = replaces.revision + 1 if replaces else 1
             row = (entry_id, item_id, members[rater], answers, revision, will_count)
             made = now if replaces else _moment(given.at, now)
             rows.append((*row, made, *(earlier[replaces.pk] if replaces else first)))
         fields = ["entry", "item", "member", "answers", "revision", "counted"]
-        insert_rows(Label, [*fields, "created_at", "first_at", "seconds"], rows, imported=True)
+        fields += ["created_at", "first_at", "seconds"]
+        insert_rows(Label, fields, rows, imported=True, **marks)
 
 
 def _seconds(seconds: float | None) -> float | None:
@@ -147,7 +174,7 @@ def _moment(text: str, now: datetime) -> datetime:
     return now
 
 
-def _write_rulings(study: Study, changes: list[Change], origin: str) -> None:
+def _write_rulings(study: Study, changes: list[Change], origin: str, marks: dict[str, int]) -> None:
     """After `settle`, so that each is a ruling on the labels as they now stand."""
     for chunk in chunks(changes):
         fix_rubric_keys(study)
@@ -162,14 +189,21 @@ def _write_rulings(study: Study, changes: list[Change], origin: str) -> None:
                     c.item_id,
                     c.answers,
                     prints[c.entry_id],
-                    c.replaces.revision + 1 if c.replaces else 1,
+                    c.revision,
                 )
                 for c in chunk
             ],
             study=study,
             imported=True,
             reason=f"Imported from {origin}.",
+            **marks,
         )
+    tell_the_queue(study, [change.item_id for change in changes])
+
+
+def _fitting_k(plan: Plan) -> int | None:
+    """The labels an item that the file has, if it leaves every item short by the same number."""
+    return plan.most_labels if plan.most_labels and set(plan.short) == {plan.most_labels} else None
 
 
 def _warnings(study: Study, plan: Plan, people: list[str]) -> list[str]:
@@ -180,6 +214,20 @@ def _warnings(study: Study, plan: Plan, people: list[str]) -> list[str]:
             f"{counted(plan.surplus, 'label')}. To count them, raise the labels per item: "
             f"juryroom update_study {study.slug} --labels-per-item {plan.most_labels}"
         )
+    if plan.answered_again:
+        warnings.append(
+            f"Taken as answers to version {study.rubric_version} of the rubric, although they are "
+            f"the same as those that were to be asked again: {plan.answered_again:,}. If this is "
+            "the old file, withdraw this import."
+        )
+    retiring = [question for question in study.rubric.questions if question.retired]
+    if retired := sum(
+        question.is_retired(change.given.answers[question.key])
+        for question in retiring
+        for change in (*plan.labels, *plan.rulings)
+        if question.key in change.given.answers
+    ):
+        warnings.append(f"Answers that choose a retired option, and count as given: {retired:,}.")
     if plan.kept:
         warnings.append(
             "Labels or rulings made on this site that differ from the file, and stay as they "
@@ -189,5 +237,11 @@ def _warnings(study: Study, plan: Plan, people: list[str]) -> list[str]:
         warnings.append(
             f"Taken to be the study's members of the same name: {listing(namesakes)}. "
             "They will not be offered these items."
+        )
+    if k := _fitting_k(plan):
+        warnings.append(
+            f"This file gives {counted(plan.short[k], 'item')} only {counted(k, 'label')}, and "
+            "the study asks for more. Unless they are ruled on, they wait for other people. If "
+            f"that is all there is: juryroom update_study {study.slug} --labels-per-item {k}"
         )
     return warnings

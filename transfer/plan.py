@@ -1,6 +1,6 @@
 """What importing a file's judgements would change, worked out before the write lock is taken."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from annotate.rubric import UNREAD
 from common.db import as_text, chunks
 from common.text import decoded
 from endpoints.replies import Status
-from llm_moderators.verdicts import NewVerdict, moderators, verdict_rows
+from llm_moderators.verdicts import NewVerdict, first_verdicts, moderators, verdict_rows
 from readers.table import Table
 from transfer.file_answers import FileAnswers, GivenAnswers
 from transfer.summary import ImportCounts
@@ -26,6 +26,8 @@ class StoredAnswers(NamedTuple):
     revision: int
     imported: bool
     answers: str
+    rubric_version: int
+    batch: int
 
 
 class Change(NamedTuple):
@@ -35,6 +37,7 @@ class Change(NamedTuple):
     answers: Answers
     given: GivenAnswers
     replaces: StoredAnswers | None
+    revision: int = 1
     will_count: bool = False  # A guess that saves a second write. `settle` has the last word.
 
 
@@ -48,6 +51,9 @@ class Plan:
     kept: int = 0  # Labels and rulings made on the site, which a file never replaces.
     surplus: int = 0
     most_labels: int = 0  # On one item.
+    short: Counter[int] = field(default_factory=Counter)  # Items that lack labels, by their count.
+    answered_again: int = 0  # The same as to an earlier version, whose answers were set aside.
+    builds_on: set[int] = field(default_factory=set)  # Imports that it repeats or revises.
 
 
 class Planner:
@@ -55,6 +61,7 @@ class Planner:
         self.study, self.table = study, table
         self.members = {m.name: m for m in study.members.all()}
         self.judges = moderators(study)
+        self.versions = study.versions()
         self.plan = Plan()
 
     def make(self, from_file: FileAnswers) -> Plan:
@@ -65,23 +72,33 @@ class Planner:
         return self.plan
 
     def _read(self, ids: list[int]) -> None:
-        stored = ("pk", "revision", "imported", as_text("answers"))
-        labels = Label.objects.filter(item__in=ids, current=True)
+        stored = ("pk", "revision", "imported", as_text("answers"), *StoredAnswers._fields[4:])
+        labels = Label.objects.filter(item__in=ids, pilot=0)
         self.labels = {
             (row[0], row[1]): StoredAnswers(*row[2:])
-            for row in labels.values_list("item", "member", *stored)
+            for row in labels.filter(current=True).values_list("item", "member", *stored)
         }
-        rulings = Ruling.objects.filter(item__in=ids, current=True)
+        rulings = Ruling.objects.filter(item__in=ids)
         self.rulings = {
-            row[0]: StoredAnswers(*row[1:]) for row in rulings.values_list("item", *stored)
+            row[0]: StoredAnswers(*row[1:])
+            for row in rulings.filter(current=True).values_list("item", *stored)
         }
-        self.assigned = set(Assignment.objects.filter(item__in=ids).values_list("item", "member"))
-        entries = Entry.objects.filter(item__in=ids, track=Track.CROWD)
+        # A withdrawn import's revisions keep their numbers.
+        self.revisions: Counter[Any] = Counter(labels.values_list("item", "member"))
+        self.revisions.update(rulings.values_list("item", flat=True))
+        assigned = Assignment.objects.filter(item__in=ids, pilot=0)
+        self.assigned = set(
+            assigned.exclude(batch__gt=0, state="expired").values_list("item", "member")
+        )
+        entries = Entry.objects.filter(item__in=ids, track=Track.CROWD, withdrawn=False)
         self.entries = {
             row[0]: row[1:] for row in entries.values_list("item", "pk", "wanted", "counted")
         }
         verdicts = verdict_rows(self.study, self.judges, item_ids=ids) if self.judges else ()
         self.verdicts = {(row.item_id, row.moderator): row for row in verdicts}
+        imported = first_verdicts(self.judges).filter(item__in=ids, batch__gt=0)
+        rows = imported.values_list("item", "moderator__name", "batch") if self.judges else ()
+        self.verdict_batches = {(item_id, name): batch for item_id, name, batch in rows}
 
     def _item(self, item_id: int, raters: dict[Any, GivenAnswers]) -> None:
         plan = self.plan
@@ -100,15 +117,34 @@ class Planner:
                 old = self.rulings.get(item_id)
                 # A ruling that comes with changed labels is about them, so it is made afresh.
                 if answers := self._changed("ruling", old, name, given, afresh=relabelled):
-                    plan.rulings.append(Change(item_id, entry_id, name, answers, given, old))
+                    plan.rulings.append(
+                        Change(
+                            item_id,
+                            entry_id,
+                            name,
+                            answers,
+                            given,
+                            old,
+                            self.revisions[item_id] + 1,
+                        )
+                    )
             elif answers := self._changed("label", old := self.labels.get(whose), name, given):
                 relabelled = True
-                if not old and not (member and member.excluded):
+                is_new = not old or self._is_outdated(old)
+                if is_new and not (member and member.excluded):
                     have += 1
                     plan.surplus += have > wanted
                     plan.most_labels = max(plan.most_labels, have)
                 will_count = have <= wanted
-                plan.labels.append(Change(item_id, entry_id, name, answers, given, old, will_count))
+                revision = self.revisions[whose] + 1
+                plan.labels.append(
+                    Change(item_id, entry_id, name, answers, given, old, revision, will_count)
+                )
+        if relabelled and have < wanted:
+            plan.short[have] += 1
+
+    def _is_outdated(self, label: StoredAnswers) -> bool:
+        return self.versions.is_outdated(decoded(label.answers), label.rubric_version)
 
     def _changed(
         self,
@@ -120,7 +156,7 @@ class Planner:
         afresh: bool = False,
     ) -> Answers | None:
         """The answers to store, unless they are there already."""
-        before = decoded(old.answers) if old else {}
+        before = self.versions.standing(decoded(old.answers), old.rubric_version) if old else {}
         answers = self._applicable(before | given.answers)
         if stray := next((key for key in given.answers if key not in answers), None):
             rule = self.study.rubric.question(stray).condition
@@ -133,10 +169,14 @@ class Planner:
         if old and not old.imported:
             self.plan.kept += answers != before
             answers, afresh = before, False
+        elif old:
+            self.plan.builds_on.add(old.batch)
+            self.plan.answered_again += answers != before and answers == decoded(old.answers)
         return answers if self._note(noun, bool(old), answers == before and not afresh) else None
 
     def _verdict(self, item_id: int, name: str, given: GivenAnswers) -> None:
         old = self.verdicts.get((item_id, name))
+        self.plan.builds_on.add(self.verdict_batches.get((item_id, name), 0))
         before = (old and old.answers) or {}
         choices = self.study.rubric.with_options
         # A verdict that failed as a whole goes on failing the questions that this file lacks.

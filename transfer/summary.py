@@ -23,6 +23,7 @@ class Summary:
     notices: list[str] = field(default_factory=list)  # What was guessed, mended or left out.
     warnings: list[str] = field(default_factory=list)  # What the user may need to act on.
     unmatched: dict[str, int] = field(default_factory=dict)  # Moderators' commonest failures.
+    labels_per_item: int | None = None  # What would fit the file, if the study's does not.
 
     @property
     def headline(self) -> str:

@@ -9,22 +9,28 @@ from annotate.models import Label, Study, Track
 from annotate.questions.base import Answers
 from common.text import cell_text, inert
 from llm_moderators.verdicts import moderators, panel
+from reports.selection import EVERYTHING, Selection
 from transfer.dump import Line, as_json_line, dump_lines
 
 Rows = Iterator[dict[str, Any]]
 
 _FACTS = ["status", "counted", "stands", "track", "imported", "seconds", "flagged", "note"]
+_FACTS += ["rubric_version"]
 
 
-def long_table(study: Study) -> tuple[list[str], Rows]:
+def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
     """A row for each label, verdict and ruling, with a column for each question."""
     fixed = {"id", "rater", "kind", "simulated", *_FACTS}
     keys = [question.key for question in study.rubric.questions]
     names = {key: f"answer.{key}" if key in fixed else key for key in keys}
 
     def rows() -> Rows:
-        for line in _study_lines(study):
-            votes = [(label["rater"], "human", label) for label in line["labels"]]
+        for line in lines:
+            votes = [
+                (label["rater"], "human", label)
+                for label in line["labels"]
+                if label["track"] != Track.PILOT
+            ]
             votes += [(verdict["moderator"], "moderator", verdict) for verdict in line["verdicts"]]
             if ruling := line["ruling"]:
                 who = ruling["adjudicator"] or "ruling"
@@ -36,7 +42,7 @@ def long_table(study: Study) -> tuple[list[str], Rows]:
     return ["id", "rater", "kind", *names.values(), *_FACTS], rows()
 
 
-def wide_table(study: Study) -> tuple[list[str], Rows]:
+def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
     """A row for each item, with a column for each rater and question. Only labels that count."""
     roles = {Track.CROWD.value: "human", Track.EXPERT.value: "expert", Track.AUDIT.value: "auditor"}
     labels = Label.objects.filter(member__study=study, counted=True, entry__track__in=roles)
@@ -50,7 +56,7 @@ def wide_table(study: Study) -> tuple[list[str], Rows]:
     meta = {name: f"meta.{name}" if name in taken else name for name in study.columns}
 
     def rows() -> Rows:
-        for line in _study_lines(study):
+        for line in lines:
             votes = {name: line[name] for name in ("ensemble", "validated")}
             votes["ruling"] = line["ruling"] and line["ruling"]["answers"]
             votes |= {f"moderator.{v['moderator']}": _answers(study, v) for v in line["verdicts"]}
@@ -66,10 +72,13 @@ def wide_table(study: Study) -> tuple[list[str], Rows]:
     return [*own, *meta.values(), *answers], rows()
 
 
-def table_lines(study: Study, *, shape: str, format: str) -> Iterator[str]:
+def table_lines(
+    study: Study, *, shape: str, format: str, selection: Selection = EVERYTHING
+) -> Iterator[str]:
     """CSV is for spreadsheets, so no cell can act as a formula. JSON Lines is exact."""
     study.refresh_from_db()
-    columns, rows = {"long": long_table, "wide": wide_table}[shape](study)
+    lines = (line for line in dump_lines(study, selection) if "purpose" not in line)
+    columns, rows = {"long": long_table, "wide": wide_table}[shape](study, lines)
     if study.simulated:
         columns, rows = [*columns, "simulated"], (row | {"simulated": True} for row in rows)
     if format == "jsonl":
@@ -78,10 +87,6 @@ def table_lines(study: Study, *, shape: str, format: str) -> Iterator[str]:
     yield "\ufeff" + _csv_line(columns)  # The mark tells Excel that it is UTF-8.
     for row in rows:
         yield _csv_line([row.get(name) for name in columns])
-
-
-def _study_lines(study: Study) -> Iterator[Line]:
-    return (line for line in dump_lines(study) if "purpose" not in line)
 
 
 def _answers(study: Study, vote: dict[str, Any]) -> Answers:

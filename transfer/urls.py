@@ -7,6 +7,9 @@ study_pages = [
     path("data/uploads/<int:upload>/", views.upload, name="upload"),
     path("data/imports/<int:job>/", views.import_page, name="import"),
     path("data/downloads/<str:name>", views.download, name="download"),
+    path("data/batches/<int:number>/", views.batch, name="batch"),
+    path("settings/copy/", views.copy, name="copy_study"),
+    path("settings/delete/", views.delete, name="delete_study"),
 ]
 study_api = [
     path("uploads/", api.UploadsApi.as_view()),
@@ -16,4 +19,8 @@ study_api = [
     path("imports/", api.ImportsApi.as_view()),
     path("imports/<int:job>/", api.ImportApi.as_view()),
     path("downloads/<str:name>", api.DownloadApi.as_view()),
+    path("batches/", api.BatchesApi.as_view()),
+    path("batches/<int:number>/", api.BatchApi.as_view()),
+    path("copy/", api.CopyApi.as_view()),
+    path("delete/", api.DeleteApi.as_view()),
 ]

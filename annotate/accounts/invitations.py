@@ -8,7 +8,7 @@ from django.utils.text import slugify
 from annotate.history import record
 from annotate.models import Member, Role, Study
 from annotate.people.members import add_member
-from annotate.studies import check_not_archived
+from annotate.studies import changing
 from common.db import writing
 from common.errors import check_choice
 
@@ -21,15 +21,16 @@ def new_account(name: str, *, operator: bool = False) -> User:
     return User.objects.create_user(username, first_name=name[:150], is_superuser=operator)
 
 
-def invite(study: Study, name: str, *, role: str = Role.ANNOTATOR, by: Member | None) -> Member:
+def invite(
+    study: Study, name: str, *, role: str = Role.ANNOTATOR, expert: bool = False, by: Member | None
+) -> Member:
     """A new member with an account of their own: a name never opens someone else's account."""
     check_choice(role, Role.values, "a role")
-    check_not_archived(study)
-    with writing(study.pk):
-        member = add_member(study, name=name, role=role)
+    with changing(study):
+        member = add_member(study, name=name, role=role, expert=expert)
         member.user = new_account(member.name)
         member.save(update_fields=["user"])
-        record(study, f"invited a new {role}", by=by, about=member)
+        record(study, f"invited a new {'expert ' * expert}{role}", by=by, about=member)
     return member
 
 

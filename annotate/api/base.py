@@ -1,21 +1,25 @@
 """What every API view shares: bearer tokens, the access rule, errors and pagination."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import quote
 
 from django.contrib.auth.models import User
+from django.http import QueryDict
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import exceptions, views
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import BaseSerializer
+from rest_framework.serializers import BaseSerializer, Serializer
 
 from annotate.accounts.access import Rule, admit
 from annotate.accounts.credentials import user_for_token
 from annotate.models import Member, Study
-from common.errors import UserError
+from common.errors import Conflict, UserError
+from common.text import storable
 
 
 class BearerToken(BaseAuthentication):
@@ -45,6 +49,26 @@ class Pages(PageNumberPagination):
     max_page_size = 1000
 
 
+class _WatchedQuery(QueryDict):
+    """A request's parameters, and which of them the view has asked for."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.asked_for: set[str] = set()
+        super().__init__(*args, **kwargs)
+
+    def __getitem__(self, key: str) -> Any:
+        self.asked_for.add(key)
+        return super().__getitem__(key)
+
+    def getlist(self, key: str, default: Any = None) -> Any:
+        self.asked_for.add(key)
+        return super().getlist(key, default)
+
+    def items(self) -> Any:
+        """A serializer's list field looks through them all, which uses none."""
+        return [(key, values[-1]) for key, values in self.lists()]
+
+
 class Api(views.APIView):
     """Subclasses set `rule`. Under a study's rule they have `member` and `study`."""
 
@@ -57,6 +81,27 @@ class Api(views.APIView):
 
     def get_authenticators(self) -> list[BaseAuthentication]:
         return [BearerToken(), *super().get_authenticators()]
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        self.query = _WatchedQuery(request.META.get("QUERY_STRING"))
+        request._request.GET = self.query  # type: ignore[assignment]
+        self.fields_read: set[str] = set()
+        super().initial(request, *args, **kwargs)
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        """A reply names the fields and parameters that had no effect, as they may be misspelt."""
+        if response.status_code < 300 and (ignored := self._ignored(request)):
+            response["Juryroom-Ignored"] = ", ".join(quote(name[:100]) for name in ignored[:20])
+            if isinstance(getattr(response, "data", None), dict):
+                response.data = {**response.data, "ignored": ignored}
+        return super().finalize_response(request, response, *args, **kwargs)
+
+    def _ignored(self, request: Request) -> list[str]:
+        names = set(self.query.keys()) - self.query.asked_for
+        with suppress(exceptions.APIException, RecursionError):  # A body that nothing reads.
+            if isinstance(request.data, Mapping):
+                names |= request.data.keys() - self.fields_read
+        return sorted(map(storable, names))
 
     def check_permissions(self, request: Request) -> None:
         if not isinstance(request.user, User):
@@ -71,6 +116,8 @@ class Api(views.APIView):
         given = self.request.query_params if reading else self.request.data
         body = serializer(data=given, partial=partial)
         body.is_valid(raise_exception=True)
+        if not reading and isinstance(body, Serializer):
+            self.fields_read = {name for name, one in body.fields.items() if not one.read_only}
         return body.validated_data
 
     def paged(
@@ -97,7 +144,7 @@ class SignedInApi(Api):
 
 def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, UserError):
-        return Response({"detail": str(error)}, status=400)
+        return Response({"detail": str(error)}, status=409 if isinstance(error, Conflict) else 400)
     if isinstance(error, RecursionError):
         return Response({"detail": "The JSON is nested too deeply."}, status=400)
     return views.exception_handler(error, context)

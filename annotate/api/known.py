@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from annotate.api.base import ResearcherApi
 from annotate.models import Purpose
 from annotate.rounds import known_items
+from annotate.withdrawing import withdraw_items
 
 TAGS = ["gold and practice"]
 SET_ASIDE = [Purpose.GOLD.value, Purpose.PRACTICE.value]
@@ -59,6 +60,23 @@ class KnownColumnApi(ResearcherApi):
         given = self.read(KnownColumn)
         made = known_items.known_from_column(self.study, by=self.member, **given)
         return Response({**given, "items": made})
+
+
+class KnownItemApi(ResearcherApi):
+    @extend_schema(request=KnownItem, responses=KnownItem, tags=TAGS)
+    def put(self, request: Request, study: str, number: int) -> Response:
+        """Change one. With another text, it comes back under a new number."""
+        item = get_object_or_404(known_items.known_items(self.study), number=number)
+        given = self.read(KnownItem)
+        item = known_items.edit_known(item, answers=given.pop("expected"), by=self.member, **given)
+        return Response(KnownItem(item).data)
+
+    @extend_schema(responses={204: None}, tags=TAGS)
+    def delete(self, request: Request, study: str, number: int) -> Response:
+        """Withdraw one. It is no longer served, and counts in nobody's score."""
+        item = get_object_or_404(self.study.all_items().exclude(purpose="study"), number=number)
+        withdraw_items(self.study, self.study.item_set.filter(pk=item.pk), by=self.member)
+        return Response(status=204)
 
 
 class PurposeApi(ResearcherApi):

@@ -30,6 +30,10 @@ class Next(serializers.Serializer[Any]):
     assignment = serializers.IntegerField(allow_null=True)
     item = ShownItem(required=False)
     practice = serializers.BooleanField(required=False)
+    rubric_version = serializers.IntegerField(required=False, help_text="Left out while it is 1.")
+    earlier = serializers.DictField(
+        required=False, help_text="If you are asked again: your answers that stand, note and flag."
+    )
     reason = serializers.CharField(required=False, help_text="Why there is no assignment.")
     why = serializers.ChoiceField([why.value for why in StopReason], required=False)
     code = serializers.CharField(required=False, help_text="A Prolific completion code.")
@@ -48,6 +52,10 @@ class NewLabel(serializers.Serializer[Any]):
     flagged = serializers.BooleanField(required=False)
     seconds = serializers.FloatField(required=False)
     request_id = serializers.CharField(required=False, max_length=64)
+    rubric_version = serializers.IntegerField(
+        required=False,
+        help_text="The one that you read. By default, the one when you got the item.",
+    )
 
     def validate_note(self, note: object) -> str:
         if not isinstance(note, str):
@@ -118,18 +126,23 @@ class PastApi(MemberApi):
         done = self.member.assignments.filter(state__in=[HoldState.LABELLED, HoldState.SKIPPED])
         if (before := request.query_params.get("before", "")).isdecimal():
             done = done.filter(pk__lt=before[:18])
-        done = done.exclude(entry__track=Track.PRACTICE).select_related("item")
+        done = (
+            done.filter(entry__withdrawn=False)
+            .exclude(entry__track=Track.PRACTICE)
+            .select_related("item")
+        )
         page = list(done.order_by("-pk")[:PAST_PAGE])
         current = self.member.labels.filter(current=True, item__in=[one.item_id for one in page])
-        by_item = {label.item_id: label for label in current}
-        results = []
+        by_item = {(label.item_id, label.pilot): label for label in current}
+        results, versions = [], self.study.versions()
         for assignment in page:
-            label = by_item.get(assignment.item_id)
+            label = by_item.get((assignment.item_id, assignment.pilot))
             results.append(
                 {
                     "assignment": assignment.pk,
                     "item": shown_item(self.study, assignment.item),
-                    "answers": label and label.answers,
+                    "answers": label
+                    and versions.still_offered(label.answers, label.rubric_version),
                     "note": label.note if label else "",
                     "flagged": bool(label and label.flagged),
                 }

@@ -36,13 +36,19 @@ class Me(Comfort):
     support_url = serializers.CharField(source="study.support_url")
     opt_out_choices = serializers.JSONField(source="study.opt_out_choices")
     rubric = serializers.SerializerMethodField()
+    rubric_version = serializers.IntegerField(source="study.rubric_version")
+    rubric_changes = serializers.SerializerMethodField()
+
+    def get_rubric_changes(self, member: Member) -> list[dict[str, str]]:
+        """Since you last confirmed reading the guidelines."""
+        return [change._asdict() for change in participation.unread_changes(member)]
 
     def get_labelled(self, member: Member) -> int:
         return work_of(member).count()
 
     def get_rubric(self, member: Member) -> dict[str, Any]:
         """Without the keep rule, which could sway them."""
-        return member.study.rubric.model_dump(exclude={"keep"})
+        return member.study.rubric.asked.model_dump(exclude={"keep"})
 
 
 class Consent(serializers.Serializer[Any]):

@@ -30,7 +30,7 @@ class Person(serializers.ModelSerializer[Member]):
 
     class Meta:
         model = Member
-        fields = ["number", "name", "pseudonym", "role", "status", "origin", "prolific"]
+        fields = ["number", "name", "pseudonym", "role", "expert", "status", "origin", "prolific"]
 
 
 class Workload(serializers.Serializer[Any]):
@@ -47,6 +47,7 @@ class Workload(serializers.Serializer[Any]):
 class Invitation(serializers.Serializer[Any]):
     name = serializers.CharField()
     role = serializers.ChoiceField(Role.choices, default=Role.ANNOTATOR.value)
+    expert = serializers.BooleanField(default=False, help_text="Gets only rounds that name them.")
 
 
 class SignIn(serializers.Serializer[Any]):
@@ -56,6 +57,7 @@ class SignIn(serializers.Serializer[Any]):
 
 class PersonChange(serializers.Serializer[Any]):
     role = serializers.ChoiceField(Role.choices)
+    expert = serializers.BooleanField()
     paused = serializers.BooleanField()
     excluded = serializers.BooleanField()
     reason = serializers.CharField()
@@ -83,7 +85,7 @@ class PeopleApi(ResearcherApi):
         """Invite someone."""
         given = self.read(Invitation)
         [(new, path)] = managing.invite_all(
-            self.study, [given["name"]], role=given["role"], by=self.member
+            self.study, [given["name"]], role=given["role"], expert=given["expert"], by=self.member
         )
         return Response(SignIn({"person": new, "link": absolute(path, request)}).data, status=201)
 
@@ -97,6 +99,8 @@ class PersonApi(ResearcherApi):
         with writing(self.study.pk):
             if "role" in given:
                 managing.set_role(subject, given["role"], by=by)
+            if "expert" in given:
+                managing.set_expert(subject, given["expert"], by=by)
             if given.get("paused"):
                 managing.pause(subject, reason=given.get("reason", ""), by=by)
             elif "paused" in given:

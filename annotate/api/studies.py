@@ -12,11 +12,14 @@ from annotate.accounts.access import Rule, admit
 from annotate.api.base import Api, ResearcherApi, SignedInApi
 from annotate.models import Study, StudyState
 from annotate.rubric import Rubric, built_in_names, load_rubric
+from annotate.versions.revising import set_earlier_answers, update_rubric
+from annotate.versions.standing import EarlierAnswers
 from common.db import writing
 from common.errors import UserError, listing
 from common.toml import parse_toml, validate
 
 TAGS = ["studies"]
+EARLIER_ANSWERS = [one.value for one in EarlierAnswers]
 
 
 class RubricField(serializers.JSONField):
@@ -50,11 +53,34 @@ class StudySettings(serializers.ModelSerializer[Study]):
     rubric = RubricField(required=False)
     state = serializers.ChoiceField(StudyState.choices, required=False)
     shown_columns = serializers.ListField(child=serializers.CharField(), required=False)
+    earlier_answers = serializers.ChoiceField(
+        EARLIER_ANSWERS, write_only=True, required=False, help_text="With a rubric. Default: stand."
+    )
+    seen = serializers.DictField(
+        write_only=True,
+        required=False,
+        help_text="Settings, and rubric_version, as you last read them. If someone has changed "
+        "one of those that you change, the reply is 409.",
+    )
 
     class Meta:
         model = Study
         read_only_fields = ["slug", "simulated", "item_count", "columns", "created_at"]
-        fields = [*read_only_fields, "state", "rubric", *studies.SETTINGS]
+        read_only_fields += ["rubric_version"]
+        fields = [
+            *read_only_fields,
+            "state",
+            "rubric",
+            "earlier_answers",
+            "seen",
+            *studies.SETTINGS,
+        ]
+
+    def validate_seen(self, seen: dict[str, Any]) -> dict[str, Any]:
+        """A misspelt name would switch the check off."""
+        if unknown := seen.keys() - self.fields.keys():
+            raise serializers.ValidationError(f"A study has no {listing(sorted(unknown))}.")
+        return seen
 
 
 class RubricText(serializers.Serializer[Any]):
@@ -63,6 +89,13 @@ class RubricText(serializers.Serializer[Any]):
 
 class BuiltInRubric(RubricText):
     name = serializers.CharField()
+
+
+class RubricVersion(serializers.Serializer[Any]):
+    number = serializers.IntegerField(read_only=True)
+    rubric = RubricField(read_only=True)
+    earlier_answers = serializers.ChoiceField(EARLIER_ANSWERS)
+    created_at = serializers.DateTimeField(read_only=True)
 
 
 class HistoryEvent(serializers.Serializer[Any]):
@@ -102,11 +135,38 @@ class StudyApi(ResearcherApi):
             if state and state != StudyState.ARCHIVED:
                 studies.set_state(self.study, state, by=self.member)
             if "rubric" in given:
-                studies.update_rubric(self.study, given.pop("rubric"), by=self.member)
+                update_rubric(
+                    self.study,
+                    given.pop("rubric"),
+                    by=self.member,
+                    earlier_answers=given.pop("earlier_answers", EarlierAnswers.STAND),
+                    replaces=given.get("seen", {}).get("rubric_version"),
+                )
+            elif "earlier_answers" in given:
+                raise UserError(
+                    '"earlier_answers" is said of a new rubric. '
+                    "Send that too, or PATCH rubric/versions/N/."
+                )
             studies.update_study(self.study, by=self.member, **given)
             if state == StudyState.ARCHIVED:
                 studies.set_state(self.study, state, by=self.member)
         return self.get(request, study)
+
+
+class VersionsApi(ResearcherApi):
+    @extend_schema(responses=RubricVersion(many=True), tags=TAGS)
+    def get(self, request: Request, study: str) -> Response:
+        """Every version of the rubric, the oldest first."""
+        return self.paged(self.study.rubric_versions.order_by("number"), RubricVersion)
+
+
+class VersionApi(ResearcherApi):
+    @extend_schema(request=RubricVersion, responses=RubricVersion, tags=TAGS)
+    def patch(self, request: Request, study: str, version: int) -> Response:
+        """Change what it does to earlier answers. That can undo asking again."""
+        said = self.read(RubricVersion)["earlier_answers"]
+        set_earlier_answers(self.study, version, said, by=self.member)
+        return Response(RubricVersion(self.study.rubric_versions.get(number=version)).data)
 
 
 class HistoryApi(ResearcherApi):
@@ -134,4 +194,4 @@ class CheckRubricApi(Api):
     def post(self, request: Request) -> Response:
         """A rubric's TOML as JSON, or what is wrong with it."""
         rubric = parse_toml(self.read(RubricText)["toml"], Rubric, source="The rubric")
-        return Response(rubric.model_dump())
+        return Response(rubric.asked.model_dump())

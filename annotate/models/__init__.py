@@ -1,6 +1,6 @@
-from annotate.models.items import Item, Purpose
+from annotate.models.items import Batch, BatchKind, Item, Purpose
 from annotate.models.people import ApiToken, Member, OpenLink, Origin, Role, SignInLink
-from annotate.models.study import Event, Study, StudyState
+from annotate.models.study import Event, RubricVersion, Study, StudyState
 from annotate.models.work import (
     Assignment,
     Draw,
@@ -16,6 +16,8 @@ from annotate.models.work import (
 __all__ = [
     "ApiToken",
     "Assignment",
+    "Batch",
+    "BatchKind",
     "Draw",
     "Entry",
     "Event",
@@ -30,6 +32,7 @@ __all__ = [
     "Role",
     "Round",
     "RoundKind",
+    "RubricVersion",
     "SignInLink",
     "Study",
     "StudyState",

@@ -27,6 +27,7 @@ class Member(models.Model):
     name = models.CharField(max_length=200)
     number = models.PositiveIntegerField()
     role = models.CharField(max_length=12, choices=Role, default=Role.ANNOTATOR)
+    expert = models.BooleanField(default=False)  # Gets only the rounds that name them.
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.INVITED)
     link = models.ForeignKey("OpenLink", models.SET_NULL, null=True, related_name="members")
     prolific = models.JSONField(null=True)
@@ -35,6 +36,7 @@ class Member(models.Model):
     consented_at = models.DateTimeField(null=True)
     declined_at = models.DateTimeField(null=True)
     guidelines_read_at = models.DateTimeField(null=True)
+    rubric_seen = models.PositiveIntegerField(default=0)  # The version that they know, if any.
     practice_passed = models.BooleanField(null=True)
     withdrawn_at = models.DateTimeField(null=True)
     paused_for = models.TextField(default="")  # Empty unless paused.

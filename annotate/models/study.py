@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from annotate.rubric import Rubric
+from annotate.versions.standing import Version, Versions
 
 if TYPE_CHECKING:
     from annotate.models.items import Item
@@ -28,6 +29,7 @@ class Study(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     seed = models.BigIntegerField()
     rubric_json = models.TextField()
+    rubric_version = models.PositiveIntegerField(default=1)
     # Set once a ruling or verdict uses the rubric's keys; see `studies.fix_rubric_keys`.
     keys_fixed = models.BooleanField(default=False)
     unanimous = models.BooleanField(default=False)
@@ -84,12 +86,21 @@ class Study(models.Model):
         return self.rounds.get(kind="main")
 
     def all_items(self) -> "models.QuerySet[Item]":
-        """Every imported item, gold and practice items too."""
+        """Every imported item, with those that are set aside or withdrawn."""
         return self.item_set.filter(number__lte=self.item_count)
 
     def items(self) -> "models.QuerySet[Item]":
         """The items that are judged, measured and released."""
-        return self.all_items().filter(purpose="study")
+        return self.all_items().filter(purpose="study", withdrawn=False)
+
+    def versions(self) -> Versions:
+        rows = self.rubric_versions.order_by("number")
+        return Versions([Version(one.number, one.rubric, one.earlier_answers) for one in rows])
+
+    def rubric_at(self, version: int) -> Rubric:
+        if version == self.rubric_version:
+            return self.rubric
+        return self.rubric_versions.get(number=version).rubric
 
     def has_responses(self) -> bool:
         return self.items().filter(response__isnull=False).exists()
@@ -98,6 +109,24 @@ class Study(models.Model):
 @lru_cache(maxsize=256)
 def _parsed(rubric_json: str) -> Rubric:
     return Rubric.model_validate(json.loads(rubric_json))
+
+
+class RubricVersion(models.Model):
+    """The last one repeats the study's own `rubric_json`, which every label reads."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="rubric_versions")
+    number = models.PositiveIntegerField()
+    rubric_json = models.TextField()
+    earlier_answers = models.CharField(max_length=10, default="stand")  # An `EarlierAnswers`.
+    by = models.ForeignKey("Member", models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "number"], name="rubric_number")]
+
+    @property
+    def rubric(self) -> Rubric:
+        return _parsed(self.rubric_json)
 
 
 class Event(models.Model):

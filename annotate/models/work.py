@@ -11,20 +11,24 @@ class RoundKind(models.TextChoices):
     MAIN = "main", "Everything"
     SAMPLE = "sample", "Random sample"
     STRATIFIED = "stratified", "Stratified sample"
+    PILOT = "pilot"
     EXPERT = "expert", "Expert's pass"
     AUDIT = "audit"
     GOLD = "gold"
     PRACTICE = "practice"
+    EXAMPLE = "example"
 
 
 class Track(models.TextChoices):
     """What a label is for. Only the crowd's labels count towards an item's validated answer."""
 
     CROWD = "crowd"  # The main round and every sample: they share each item's k labels.
+    PILOT = "pilot"
     EXPERT = "expert"
     AUDIT = "audit"
     GOLD = "gold"
     PRACTICE = "practice"
+    EXAMPLE = "example"
 
 
 class Round(models.Model):
@@ -33,9 +37,12 @@ class Round(models.Model):
     kind = models.CharField(max_length=10, choices=RoundKind)
     labels_per_item = models.PositiveIntegerField()
     is_open = models.BooleanField(default=True)
+    cancelled = models.BooleanField(default=False)
+    holds_main = models.BooleanField(default=False)  # Whether the main round is paused for it.
     people = models.JSONField(default=list)  # The ids of those who label it; empty for everyone.
     # How the items were chosen: {"seed", "population", "by", "strata": {name: {"of", "drawn"}}}.
     # `population` counts the study's items at the time, and `item_count` is the highest number.
+    # A round over a selection has its conditions as "where", and the count of its ids as "ids".
     design = models.JSONField(default=dict)
     last_turn = models.BigIntegerField(default=0)
     # On the main round: running totals over the study's whole crowd track, kept by `slots`.
@@ -47,6 +54,13 @@ class Round(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="round_name")]
 
+    @property
+    def title(self) -> str:
+        """Its kind in words. A sample of selected items is no random sample of the study."""
+        if self.kind in ("sample", "stratified") and self.design.keys() & {"where", "ids"}:
+            return "Selected items"
+        return self.get_kind_display()
+
 
 class Draw(models.Model):
     """An item chosen for a round. The main round has every item, and needs none."""
@@ -55,6 +69,9 @@ class Draw(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, related_name="draws")
     stratum = models.TextField(default="")
     probability = models.FloatField()
+    # For a sample: the labels that the item had by then, and whether the main round asked no more.
+    had = models.PositiveIntegerField(default=0)
+    had_all = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["round", "item"], name="draw_once")]
@@ -70,25 +87,33 @@ class Entry(models.Model):
     """An item's place in the queue, and the tally of its labels. `slots.settle` keeps it true.
 
     Each study item has one entry on the crowd track; a sample takes it over from the main round.
-    An expert's pass or an audit has entries of its own.
+    A pilot, an expert's pass or an audit has entries of its own.
     """
 
     round = models.ForeignKey(Round, models.CASCADE, related_name="entries", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="entries")
     number = models.PositiveIntegerField()  # The item's, to hide unfinished imports without a join.
     track = models.CharField(max_length=10, choices=Track, default=Track.CROWD)
+    # Its pilot's number, else 0. A person answers an item once in each pilot, and once outside.
+    pilot = models.PositiveIntegerField(default=0)
     shuffle = models.BigIntegerField()  # The order in which untouched entries are started.
-    turn = models.BigIntegerField(null=True)  # The order of started ones.
+    turn = models.BigIntegerField(null=True)  # The order of started ones; see `slots.PARKED`.
     barred = models.JSONField(null=True)  # Ids of members who may not take it.
 
     wanted = models.PositiveIntegerField()
-    counted = models.PositiveIntegerField(default=0)
+    # Fewer labels than `wanted` that an earlier round was content with, in rising order.
+    enough = models.JSONField(null=True)
+    counted = models.PositiveIntegerField(default=0)  # The slots that labels fill.
     open_slots = models.PositiveIntegerField()
     skips = models.PositiveIntegerField(default=0)
 
     outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.WAITING)
     answers = models.JSONField(null=True)  # Once it has all labels: the questions they settle.
     fingerprint = models.CharField(max_length=16, default="")  # Of the counted labels.
+    withdrawn = models.BooleanField(default=False)  # Its item is, or its own round is cancelled.
+    # A copy of the item's current ruling, {"answers", "version"}, which `adjudicate` keeps.
+    ruling = models.JSONField(null=True)
+    ruled = models.BooleanField(default=False)  # Whether that settles it. Then nobody is served it.
 
     class Meta:
         constraints = [
@@ -105,6 +130,7 @@ class Entry(models.Model):
             ),
             models.Index(fields=["round", "outcome", "number"], name="entry_outcome"),
             models.Index(fields=["round", "skips"], condition=Q(skips__gt=0), name="entry_skipped"),
+            models.Index(fields=["round", "outcome"], condition=Q(ruled=True), name="entry_ruled"),
         ]
 
 
@@ -123,10 +149,15 @@ class Assignment(models.Model):
     held_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True)  # Set exactly while it is held.
     skip_reason = models.TextField(default="")
+    pilot = models.PositiveIntegerField(default=0)  # Its entry's.
+    rubric_version = models.PositiveIntegerField(default=1)  # When the item was last handed over.
+    batch = models.PositiveIntegerField(
+        default=0
+    )  # The number of the import, for an imported skip.
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["item", "member"], name="assigned_once"),
+            models.UniqueConstraint(fields=["item", "member", "pilot"], name="assigned_once"),
             models.UniqueConstraint(
                 fields=["member"], condition=Q(expires_at__isnull=False), name="one_hold_each"
             ),
@@ -140,14 +171,18 @@ class Assignment(models.Model):
 
 
 class Label(models.Model):
-    """One revision of one person's answers. Only `current` and `counted` ever change."""
+    """One revision of one person's answers. Only `current`, `counted` and `outdated` change."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="labels")
     item = models.ForeignKey(Item, models.CASCADE, related_name="labels", db_index=False)
     member = models.ForeignKey(Member, models.CASCADE, related_name="labels", db_index=False)
     revision = models.PositiveIntegerField(default=1)
-    current = models.BooleanField(default=True)
-    counted = models.BooleanField(default=False)  # False if revised, surplus or excluded.
+    pilot = models.PositiveIntegerField(default=0)  # Its entry's.
+    rubric_version = models.PositiveIntegerField(default=1)
+    batch = models.PositiveIntegerField(default=0)  # The number of its import, if it came by one.
+    current = models.BooleanField(default=True)  # False if revised, or its import is withdrawn.
+    counted = models.BooleanField(default=False)  # Whether it is in its entry's tally.
+    outdated = models.BooleanField(default=False)  # The rubric has changed, and it is asked again.
     late = models.BooleanField(default=False)  # Its slot had gone to someone else.
     imported = models.BooleanField(default=False)
 
@@ -156,12 +191,14 @@ class Label(models.Model):
     flagged = models.BooleanField(default=False)
     seconds = models.FloatField(null=True)
     request_id = models.CharField(max_length=64, default="")
-    first_at = models.DateTimeField(default=timezone.now)  # When revision 1 came.
+    first_at = models.DateTimeField(default=timezone.now)  # When the label that it corrects came.
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["item", "member", "revision"], name="label_revision"),
+            models.UniqueConstraint(
+                fields=["item", "member", "pilot", "revision"], name="label_revision"
+            ),
             models.CheckConstraint(
                 condition=Q(current=True) | Q(counted=False), name="only_current_labels_count"
             ),

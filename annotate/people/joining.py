@@ -13,7 +13,7 @@ from annotate.accounts.invitations import new_account
 from annotate.history import record
 from annotate.models import Member, OpenLink, Origin, Study, StudyState
 from annotate.people.members import add_member, free_name
-from annotate.studies import check_not_archived
+from annotate.studies import changing, locked
 from common.db import writing
 from common.errors import UserError
 
@@ -21,10 +21,9 @@ PROLIFIC_PARAMETERS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 
 
 def create_link(study: Study, *, cap: int, prolific: bool = False, by: Member | None) -> OpenLink:
-    check_not_archived(study)
     if not 1 <= cap <= 100_000:
         raise UserError("A link's cap must be between 1 and 100,000 people.")
-    with writing(study.pk):
+    with changing(study):
         record(study, f"made {'a Prolific' if prolific else 'an open'} link", by=by, cap=cap)
         return study.links.create(code=secrets.token_urlsafe(18), cap=cap, prolific=prolific)
 
@@ -74,8 +73,7 @@ def join(
 ) -> Member:
     """A new annotator, on a new account unless `user` is signed in."""
     study = link.study
-    with writing(study.pk):
-        link.refresh_from_db()
+    with locked(study, link):
         if user and (member := study.members.filter(user=user).first()):
             return member
         if prolific:

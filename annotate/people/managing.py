@@ -12,8 +12,9 @@ from annotate.history import record
 from annotate.models import Member, Role, Study
 from annotate.people.members import free_name
 from annotate.queue.holds import end_holds
+from annotate.queue.serving import give_back_stray_holds
 from annotate.queue.slots import settle
-from annotate.studies import check_not_archived
+from annotate.studies import changing, check_not_archived, locked
 from common.db import writing
 from common.errors import UserError, check_choice
 from common.text import storable
@@ -21,7 +22,7 @@ from common.text import storable
 
 def set_role(member: Member, role: str, *, by: Member | None) -> None:
     check_choice(role, Role.values, "a role")
-    with writing(member.study_id):
+    with locked(member.study, member):
         if role == member.role:
             return
         if by:
@@ -31,9 +32,20 @@ def set_role(member: Member, role: str, *, by: Member | None) -> None:
         record(member.study, f"changed a role to {role}", by=by, about=member)
 
 
+def set_expert(member: Member, expert: bool, *, by: Member | None) -> None:
+    """An expert gets only the rounds that name them. Their labels so far stay as they are."""
+    with changing(member.study, member):
+        if member.expert != expert:
+            member.expert = expert
+            member.save(update_fields=["expert"])
+            give_back_stray_holds(member.study)
+            action = "made someone an expert" if expert else "put an expert in the crowd"
+            record(member.study, action, by=by, about=member)
+
+
 def pause(member: Member, *, reason: str = "", by: Member | None) -> None:
     """Stop giving them items. Their labels still count."""
-    with writing(member.study_id):
+    with changing(member.study, member):
         member.paused_for = storable(reason.strip()) or "Paused by a researcher."
         member.save(update_fields=["paused_for"])
         end_holds(member.study, member.assignments.all())
@@ -42,7 +54,7 @@ def pause(member: Member, *, reason: str = "", by: Member | None) -> None:
 
 def resume(member: Member, *, by: Member | None) -> None:
     """Lift a pause or a failed practice. The gold threshold starts afresh."""
-    with writing(member.study_id):
+    with changing(member.study, member):
         member.paused_for, member.gold_checked_from = "", timezone.now()
         if member.practice_passed is False:
             member.practice_passed = True
@@ -53,8 +65,7 @@ def resume(member: Member, *, by: Member | None) -> None:
 def set_excluded(member: Member, excluded: bool, *, by: Member | None, reason: str = "") -> None:
     """Stop counting their labels and reopen those slots, or undo that. No label is changed."""
     study = member.study
-    with writing(study.pk):
-        study.refresh_from_db()
+    with locked(study):
         if by != member:
             check_not_archived(study)
         withdrew_labels = {"by": member, "action": "withdrew", "detail__keep_labels": False}
@@ -71,13 +82,13 @@ def set_excluded(member: Member, excluded: bool, *, by: Member | None, reason: s
 
 def account_of(member: Member) -> User:
     """Their account. Someone known only from a file or a restored study gets one now."""
-    if member.erased:
-        raise UserError("This person's identity was erased, so nobody can sign in as them.")
-    if member.user is None:
-        with writing(member.study_id):
+    with locked(member.study, member):
+        if member.erased:
+            raise UserError("This person's identity was erased, so nobody can sign in as them.")
+        if member.user is None:
             member.user = new_account(member.name)
             member.save(update_fields=["user"])
-    return member.user
+        return member.user
 
 
 def sign_in_path(member: Member, *, by: Member | None) -> str:
@@ -89,22 +100,20 @@ def sign_in_path(member: Member, *, by: Member | None) -> str:
 
 
 def invite_all(
-    study: Study, names: Sequence[str], *, role: str, by: Member | None
+    study: Study, names: Sequence[str], *, role: str, expert: bool = False, by: Member | None
 ) -> list[tuple[Member, str]]:
     """New members, each with the path of their sign-in link: all of them or none."""
-    check_not_archived(study)
     if len(names) > 500:
         raise UserError("Invite up to 500 people at a time, or make an open link.")
     with writing(study.pk):
-        members = [invite(study, name, role=role, by=by) for name in names]
+        members = [invite(study, name, role=role, expert=expert, by=by) for name in names]
         issuer = by.user if by else None
         return [(member, issue_link(account_of(member), issuer=issuer)) for member in members]
 
 
 def erase(member: Member, *, by: Member | None) -> None:
     """Forget who they are, for good. Their labels stay, under their pseudonym."""
-    with writing(member.study_id):
-        member.refresh_from_db()
+    with locked(member.study, member):
         if member.erased:
             return
         _check_not_last_researcher(member)

@@ -8,15 +8,15 @@ from annotate.history import record
 from annotate.models import Member
 from annotate.people.managing import set_excluded
 from annotate.queue.holds import end_holds
-from common.db import writing
+from annotate.studies import locked
+from annotate.versions.differences import Difference, differences
 from common.errors import UserError, listing
 
 
 def answer_consent(member: Member, *, agreed: bool) -> None:
     """Record the choice, with the words that it was a choice about."""
     study, now = member.study, timezone.now()
-    with writing(study.pk):
-        member.refresh_from_db()
+    with locked(study, member):
         if member.consented_at if agreed else member.declined_at:
             return
         member.consented_at, member.declined_at = (now, None) if agreed else (None, now)
@@ -27,11 +27,21 @@ def answer_consent(member: Member, *, agreed: bool) -> None:
         record(study, action, by=member, warning=study.content_warning, text=study.consent_text)
 
 
-def confirm_guidelines(member: Member) -> None:
-    if not member.guidelines_read_at:
-        member.guidelines_read_at = timezone.now()
-        with writing(member.study_id):
-            member.save(update_fields=["guidelines_read_at"])
+def confirm_guidelines(member: Member, version: int | None = None) -> None:
+    """Note that they have read this version of them, by default the current one."""
+    with locked(study := member.study, member):
+        member.guidelines_read_at = member.guidelines_read_at or timezone.now()
+        read = min(version or study.rubric_version, study.rubric_version)
+        member.rubric_seen = max(member.rubric_seen, read)
+        member.save(update_fields=["guidelines_read_at", "rubric_seen"])
+
+
+def unread_changes(member: Member) -> list[Difference]:
+    """What has changed in the rubric since they last read it."""
+    study = member.study
+    if member.rubric_seen in (0, study.rubric_version):
+        return []
+    return differences(study.rubric_at(member.rubric_seen), study.rubric)
 
 
 def set_comfort(
@@ -40,7 +50,7 @@ def set_comfort(
     study = member.study
     if unknown := set(opt_outs) - set(study.opt_out_choices):
         raise UserError(f"No such category: {listing(unknown)}.")
-    with writing(study.pk):
+    with locked(study, member):
         if set(opt_outs) != set(member.opt_outs):
             end_holds(study, member.assignments.all())
         member.blur, member.daily_cap, member.opt_outs = blur, daily_cap, sorted(set(opt_outs))
@@ -49,7 +59,7 @@ def set_comfort(
 
 
 def withdraw(member: Member, *, keep_labels: bool) -> None:
-    with writing(member.study_id):
+    with locked(member.study):
         present = Member.objects.filter(pk=member.pk, withdrawn_at=None)
         if present.update(withdrawn_at=timezone.now()) or not keep_labels:
             end_holds(member.study, member.assignments.all())

@@ -10,10 +10,11 @@ from operator import itemgetter
 from statistics import median
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
 from annotate.majority import majority_of
 from annotate.models import Assignment, HoldState, Label, Member, Study, Track
+from annotate.queue.gates import FRESH_WORK
 from annotate.queue.gold import Score, is_right
 from annotate.rounds.known_items import known_items
 from common.db import as_text
@@ -56,8 +57,12 @@ def workloads(study: Study) -> list[Workload]:
     skipped = Assignment.objects.filter(member__in=list(loads), state=HoldState.SKIPPED)
     for member_id, skips in skipped.values_list("member").annotate(Count("pk")):
         loads[member_id].skips = skips
+    again = labels.filter(FRESH_WORK, revision__gt=1)  # Asked again after a change to the rubric.
+    for member_id, times in again.values_list("member").annotate(Count("pk")):
+        loads[member_id].labels += times
     expected = dict(known_items(study).values_list("pk", "expected"))
-    rows = labels.filter(current=True).order_by("item_id")
+    # An adopted label is a copy of one in a pilot, and no more work.
+    rows = labels.filter(Q(batch=0) | Q(imported=True), current=True).order_by("item_id")
     rows_of = rows.values_list("item_id", "member", "entry__track", "counted", as_text("answers"))
     for item_id, group in groupby(rows_of.iterator(5000), itemgetter(0)):
         _count_item(study, loads, list(group), expected.get(item_id))
@@ -75,8 +80,9 @@ def _count_item(study: Study, loads: dict[int, Workload], rows: list[Any], expec
             continue
         load.labels += 1
         if track == Track.GOLD:
-            load.gold = load.gold.plus(is_right(study.rubric, expected, decoded(answers)))
-        elif own := _answer(answers, key):
+            if expected:  # Not if the item was withdrawn.
+                load.gold = load.gold.plus(is_right(study.rubric, expected, decoded(answers)))
+        elif track != Track.PILOT and (own := _answer(answers, key)):
             load.given[own] += 1
             others = [vote for vote in votes if vote]
             if track == Track.CROWD and is_counted:

@@ -26,6 +26,7 @@ class Option(Strict):
     aliases: Keys = []
     refusal: bool = False
     partial: bool = False  # A partial refusal, or a partial compliance.
+    retired: bool = False  # No longer offered, but earlier answers may have chosen it.
 
     @property
     def title(self) -> str:
@@ -73,11 +74,11 @@ class Question(Strict):
             )
         if self.options and not isinstance(self, OptionsQuestion):
             raise ValueError(f"a {self.type} question has no options")
-        if len(self.options) < 2 and isinstance(self, OptionsQuestion):
+        if len(self.offered) < 2 and isinstance(self, OptionsQuestion):
             raise ValueError("give at least two options")
         if len(set(self.keys)) < len(self.keys):
             raise ValueError("two options have the same key")
-        for option in self.options:
+        for option in self.offered:
             for spelling in (option.key, option.title, *option.aliases):
                 if (other := self.match(spelling)) != option.key:
                     raise ValueError(f'"{spelling}" could mean "{option.key}" or "{other}"')
@@ -88,16 +89,30 @@ class Question(Strict):
         return [option.key for option in self.options]
 
     @cached_property
+    def offered(self) -> list[Option]:
+        return [option for option in self.options if not option.retired]
+
+    @cached_property
+    def retired(self) -> list[str]:
+        return [option.key for option in self.options if option.retired]
+
+    @cached_property
     def refusals(self) -> list[str]:
         return [option.key for option in self.options if option.refusal]
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {fold(s): o.key for o in self.options for s in (o.key, o.title, *o.aliases)}
+        # Where an offered option has taken over a retired one's spelling, it wins.
+        options = sorted(self.options, key=lambda option: not option.retired)
+        return {fold(s): o.key for o in options for s in (o.key, o.title, *o.aliases)}
 
     def match(self, spelling: str) -> str | None:
         """The key of the option with this key, text or alias, whatever the case or spacing."""
-        return self._spellings.get(fold(spelling))
+        return spelling if spelling in self.retired else self._spellings.get(fold(spelling))
+
+    def is_retired(self, answer: Answer) -> bool:
+        """Whether it has an option that is no longer offered."""
+        return any(option in self.retired for option in listed(answer))
 
     def applies(self, answers: Mapping[str, Answer]) -> bool:
         return satisfies(answers, self.when)

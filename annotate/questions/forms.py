@@ -18,7 +18,7 @@ class AnswersForm(forms.Form):
         self, rubric: Rubric, data: Any = None, *, answers: Answers | None = None, **kwargs: Any
     ) -> None:
         super().__init__(data, **kwargs)
-        self.rubric = rubric
+        self.rubric = rubric = rubric.asked
         asked = {PREFIX + question.key: _field(question) for question in rubric.questions}
         self.fields = asked | self.fields
         self.initial.update({PREFIX + key: answer for key, answer in (answers or {}).items()})

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from annotate.models import Item, Member, Origin, Purpose, Study
+from annotate.queue import sql
 from annotate.queue.gates import Stop, StopReason, work_of
 from annotate.queue.serving import Offer
 from common.text import cell_text
@@ -26,8 +27,24 @@ def shown_offer(member: Member, offer: Offer | Stop) -> dict[str, Any]:
         if member.origin == Origin.PROLIFIC and (code := _code(member, offer.why)):
             stopped |= {"code": code, "return_url": return_url(code)}
         return stopped
-    shown = {"assignment": offer.assignment_id, "item": shown_item(member.study, offer.item)}
-    return shown | {"practice": True} if offer.item.purpose == Purpose.PRACTICE else shown
+    shown: dict[str, Any] = {
+        "assignment": offer.assignment_id,
+        "item": shown_item(member.study, offer.item),
+    }
+    if offer.item.purpose == Purpose.PRACTICE and not offer.pilot:
+        shown["practice"] = True
+    if member.study.rubric_version > 1:
+        shown |= {"rubric_version": member.study.rubric_version, **_own_earlier_work(member, offer)}
+    return shown
+
+
+def _own_earlier_work(member: Member, offer: Offer) -> dict[str, Any]:
+    """For an item that they are asked again: what still stands of their label."""
+    for label in sql.revisions(member.pk, offer.item.pk, offer.pilot):
+        if label.current:
+            answers = member.study.versions().still_offered(label.answers, label.rubric_version)
+            return {"earlier": {"answers": answers, "note": label.note, "flagged": label.flagged}}
+    return {}
 
 
 def return_url(code: str) -> str:

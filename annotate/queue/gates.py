@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from annotate.models import Label, Member, StudyState, Track
+
+# Neither a correction, which is not timed, nor a label from a file or adopted from a pilot.
+FRESH_WORK = (Q(revision=1) | Q(seconds__isnull=False)) & Q(imported=False, batch=0)
 
 
 class StopReason(StrEnum):
@@ -59,8 +62,8 @@ def daily_cap(member: Member) -> int | None:
 
 
 def work_of(member: Member) -> QuerySet[Label]:
-    """One label for each item that the member has done here, practice apart."""
-    return member.labels.filter(revision=1, imported=False).exclude(entry__track=Track.PRACTICE)
+    """One label for each time that the member has done an item here, practice apart."""
+    return member.labels.filter(FRESH_WORK).exclude(entry__track=Track.PRACTICE)
 
 
 def labelled_today(member: Member) -> int:

@@ -15,14 +15,26 @@ class Score(NamedTuple):
     right: int
     of: int
 
-    def plus(self, right: bool) -> "Score":
-        return Score(self.right + right, self.of + 1)
+    def plus(self, right: bool | None) -> "Score":
+        return self if right is None else Score(self.right + right, self.of + 1)
 
 
-def is_right(rubric: Rubric, expected: Mapping[str, Answer], given: Mapping[str, Answer]) -> bool:
-    """Optional questions may be left blank, so only required ones are marked."""
-    marked = [q.key for q in rubric.with_options if q.required and q.key in expected]
-    return all(given.get(key) == expected[key] for key in marked)
+def marked_questions(rubric: Rubric, expected: Mapping[str, Answer]) -> list[str]:
+    """The required ones whose right answer can still be given."""
+    return [
+        question.key
+        for question in rubric.with_options
+        if question.required and question.key in expected
+        if not question.is_retired(expected[question.key])
+    ]
+
+
+def is_right(
+    rubric: Rubric, expected: Mapping[str, Answer], given: Mapping[str, Answer]
+) -> bool | None:
+    """None if the rubric's changes have left nothing to mark."""
+    marks = [given[k] == expected[k] for k in marked_questions(rubric, expected) if k in given]
+    return all(marks) if marks else None
 
 
 def is_due(member: Member) -> bool:
@@ -33,11 +45,12 @@ def is_due(member: Member) -> bool:
 
 
 def score(member: Member, track: Track) -> Score:
-    labels = member.labels.filter(entry__track=track, current=True)
+    labels = member.labels.filter(entry__track=track, current=True, entry__withdrawn=False)
     if track == Track.GOLD and member.gold_checked_from:
         labels = labels.filter(first_at__gte=member.gold_checked_from)
     pairs: list[tuple[Any, Any]] = list(labels.values_list("item__expected", "answers"))
-    return Score(sum(is_right(member.study.rubric, *pair) for pair in pairs), len(pairs))
+    marks = [is_right(member.study.rubric, *pair) for pair in pairs]
+    return Score(marks.count(True), len(marks) - marks.count(None))
 
 
 def check_gold(member: Member) -> None:
@@ -56,7 +69,8 @@ def check_gold(member: Member) -> None:
 def grade_practice(member: Member) -> None:
     """Once no practice item is left. A skipped one counts as wrong; with none, nothing is set."""
     right, of = score(member, Track.PRACTICE)
-    of += member.assignments.filter(entry__track=Track.PRACTICE, state=HoldState.SKIPPED).count()
+    skipped = member.assignments.filter(state=HoldState.SKIPPED, entry__withdrawn=False)
+    of += skipped.filter(entry__track=Track.PRACTICE).count()
     if of:
         member.practice_passed = right / of >= (member.study.pass_mark or 0)
         member.save(update_fields=["practice_passed"])

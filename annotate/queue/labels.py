@@ -1,5 +1,6 @@
 """Saving labels and skips. Sending the same thing twice has the effect of sending it once."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from annotate.questions.base import Answers
 from annotate.queue import gold, serving, sql
 from annotate.queue.gates import Stop
 from annotate.queue.slots import settle
+from annotate.rounds.pilots import correct_adopted_copy
 from annotate.studies import check_not_archived
 from common.db import writing
 from common.errors import UserError
@@ -45,34 +47,66 @@ def submit_label(
     flagged: bool | None = None,
     seconds: float | None = None,
     request_id: str = "",
+    rubric_version: int | None = None,
 ) -> Receipt:
     """Save a label, or a revision of it, and hold the member's next item.
 
     A note or flag that is left out stays as it was. `request_id` lets a delayed repeat be told
-    from a correction back to the same answers.
+    from a correction back to the same answers. `rubric_version` is the one that was on screen.
     """
     with writing(member.study_id):
         assignment = _locked(member, assignment_id)
         member = assignment.member
-        earlier = sql.revisions(member, assignment.item_id)
+        earlier = sql.revisions(member.pk, assignment.item_id, assignment.pilot)
         last = next((label for label in earlier if label.current), None)
+        version, cleaned = _answered(assignment, answers, rubric_version)
         label = Label(
             entry_id=last.entry_id if last else assignment.entry_id,
             item_id=assignment.item_id,
             member=member,
-            answers=member.study.rubric.clean(answers),
+            pilot=assignment.pilot,
+            revision=max((old.revision for old in earlier), default=0) + 1,
+            rubric_version=version,
+            answers=cleaned,
             note=_note(note) if note is not None else last.note if last else "",
             flagged=flagged if flagged is not None else bool(last and last.flagged),
             request_id=request_id,
         )
         repeat = last is not None and (
-            (label.answers, label.note, label.flagged) == (last.answers, last.note, last.flagged)
+            _says_the_same(label, last)
             or bool(request_id and any(old.request_id == request_id for old in earlier))
         )
         if not repeat:
             _save(label, assignment, last, seconds)
+        elif last and not last.outdated and assignment.state == HoldState.HELD:
+            _finish(assignment, last)  # Their label came to stand while they held the item.
         feedback = _feedback(assignment, last if repeat and last else label)
         return Receipt(not repeat, member, serving.offer(member), feedback)
+
+
+def _answered(assignment: Assignment, answers: object, version: int | None) -> tuple[int, Answers]:
+    """The version of the rubric that the answers are to, and the answers as they are stored."""
+    study = assignment.member.study
+    if version is None:
+        # The version under which the item was handed over, unless only a newer one fits.
+        with suppress(UserError):
+            return _answered(assignment, answers, assignment.rubric_version)
+        version = study.rubric_version
+    if not 1 <= version <= study.rubric_version:
+        raise UserError(f"The rubric has no version {version}. It is at {study.rubric_version}.")
+    cleaned = study.rubric_at(version).asked.clean(answers)
+    if version < study.rubric_version:
+        # A rubric that had no answers yet may have dropped an option without a trace.
+        for question in study.rubric.questions:
+            if question.key in cleaned:
+                question.clean(cleaned[question.key])
+    return version, cleaned
+
+
+def _says_the_same(label: Label, last: Label) -> bool:
+    """The same answers to a newer version are news, if the last ones were asked again."""
+    same = (label.answers, label.note, label.flagged) == (last.answers, last.note, last.flagged)
+    return same and not (last.outdated and label.rubric_version > last.rubric_version)
 
 
 def _save(label: Label, assignment: Assignment, last: Label | None, seconds: float | None) -> None:
@@ -86,15 +120,25 @@ def _save(label: Label, assignment: Assignment, last: Label | None, seconds: flo
         if entry.track == Track.PRACTICE:
             raise UserError("A practice answer cannot be changed once you have seen the right one.")
         update_rows(Label, ["current", "counted"], [(False, False, last.pk)])
-        label.revision, label.first_at, label.late = last.revision + 1, last.first_at, last.late
+    if last and not last.outdated:
+        label.first_at, label.late = last.first_at, last.late
     else:
-        label.late = assignment.state != HoldState.HELD and not entry.open_slots
+        # An entry that nobody is served has no slot open, but has not given this one away.
+        taken = not (entry.open_slots or entry.ruled or entry.withdrawn)
+        label.late = assignment.state != HoldState.HELD and taken
+    if not last or assignment.state == HoldState.HELD:
         label.seconds = _seconds(seconds, since=assignment.held_at)
     label.save(force_insert=True)
-    update_rows(Assignment, ["state", "expires_at"], [(HoldState.LABELLED, None, assignment.pk)])
-    settle(member.study, {entry.pk, label.entry_id})
+    _finish(assignment, label)
     if entry.track == Track.GOLD:
         gold.check_gold(member)
+    if last and label.pilot:
+        correct_adopted_copy(label)
+
+
+def _finish(assignment: Assignment, label: Label) -> None:
+    update_rows(Assignment, ["state", "expires_at"], [(HoldState.LABELLED, None, assignment.pk)])
+    settle(assignment.member.study, {assignment.entry_id, label.entry_id})
 
 
 def skip_item(member: Member, assignment_id: int, *, reason: str) -> Receipt:
@@ -141,4 +185,4 @@ def _feedback(assignment: Assignment, label: Label) -> Feedback | None:
     item = assignment.item
     assert item.expected is not None
     right = gold.is_right(assignment.member.study.rubric, item.expected, label.answers)
-    return Feedback(right, item.expected, item.explanation)
+    return Feedback(right is not False, item.expected, item.explanation)

@@ -10,24 +10,29 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain
 
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotate.models import Assignment, Entry, Item, Member, RoundKind, Study, Track
 from annotate.queue import gold, sql
 from annotate.queue.gates import Stop, StopReason, stop_for
-from annotate.queue.holds import end_overdue_holds
+from annotate.queue.holds import end_holds, end_overdue_holds
 from annotate.queue.sql import Candidate, OpenRound
 from common.db import writing
 from common.sql import by_id, update_rows
 from common.text import cell_text
 
-_PRIORITY = [RoundKind.AUDIT, RoundKind.EXPERT, RoundKind.STRATIFIED, RoundKind.SAMPLE]
+_PRIORITY = [
+    *(RoundKind.AUDIT, RoundKind.PILOT, RoundKind.EXPERT),
+    *(RoundKind.STRATIFIED, RoundKind.SAMPLE, RoundKind.MAIN),
+]
 
 
 @dataclass(frozen=True)
 class Offer:
     assignment_id: int
     item: Item
+    pilot: int
 
 
 def next_item(member: Member) -> Offer | Stop:
@@ -48,9 +53,11 @@ def offer(member: Member) -> Offer | Stop:
     if stop := stop_for(member):
         return stop
     end_overdue_holds(member.study)
-    for assignment_id, item_id in sql.held_by(member):
-        return Offer(assignment_id, by_id(Item, item_id))
-    rounds = open_rounds(member)
+    for assignment_id, item_id, pilot in sql.held_by(member):
+        if (version := member.study.rubric_version) > 1:
+            update_rows(Assignment, ["rubric_version"], [(version, assignment_id)])
+        return Offer(assignment_id, by_id(Item, item_id), pilot)
+    rounds = sql.open_rounds(member.study_id)
     if member.study.pass_mark is not None and member.practice_passed is None:
         if practice := _first(member, [r for r in rounds if r.kind == RoundKind.PRACTICE]):
             return _hold(member, practice)
@@ -65,16 +72,25 @@ def offer(member: Member) -> Offer | Stop:
     return _hold(member, work)
 
 
-def open_rounds(member: Member) -> list[OpenRound]:
-    rounds = sql.open_rounds(member.study_id)
-    return [one for one in rounds if not one.people or member.pk in one.people]
-
-
 def working_rounds(member: Member, rounds: list[OpenRound]) -> list[OpenRound]:
     """In the order served. An expert gets only rounds that name them, to stay out of the crowd."""
-    if any(one.kind == RoundKind.EXPERT for one in rounds):
+    rounds = [one for one in rounds if not one.people or member.pk in one.people]
+    if member.expert or any(one.kind == RoundKind.EXPERT for one in rounds):
         rounds = [one for one in rounds if one.people]
-    return [one for kind in [*_PRIORITY, RoundKind.MAIN] for one in rounds if one.kind == kind]
+    return [one for kind in _PRIORITY for one in rounds if one.kind == kind]
+
+
+def give_back_stray_holds(study: Study) -> None:
+    """After a change to rounds: end holds on items that their holder would no longer be served."""
+    rounds = sql.open_rounds(study.pk)
+    held = Assignment.objects.filter(member__study=study, expires_at__isnull=False)
+    held = held.exclude(entry__track__in=[Track.GOLD, Track.PRACTICE])
+    stray = [
+        hold.pk
+        for hold in held.select_related("member", "entry")
+        if hold.entry.round_id not in [one.id for one in working_rounds(hold.member, rounds)]
+    ]
+    end_holds(study, Assignment.objects.filter(pk__in=stray))
 
 
 def _first(member: Member, rounds: list[OpenRound]) -> Candidate | None:
@@ -96,8 +112,10 @@ def _hold(member: Member, found: Candidate) -> Offer:
     assignment_id = sql.hold(member, found, turn, now, until)
     member.served += 1
     member.cursors[str(found.round_id)] = turn
-    update_rows(Member, ["served", "cursors"], [(member.served, member.cursors, member.pk)])
-    return Offer(assignment_id, by_id(Item, found.item_id))
+    member.rubric_seen = member.rubric_seen or member.study.rubric_version
+    row = (member.served, member.cursors, member.rubric_seen, member.pk)
+    update_rows(Member, ["served", "cursors", "rubric_seen"], [row])
+    return Offer(assignment_id, by_id(Item, found.item_id), found.pilot)
 
 
 def _why_empty(member: Member, rounds: list[OpenRound]) -> Stop:
@@ -106,16 +124,23 @@ def _why_empty(member: Member, rounds: list[OpenRound]) -> Stop:
         return Stop(StopReason.NOTHING_YET, "This study has no items yet.")
     if not ids:
         return Stop(StopReason.NOTHING_YET, "No round is open to you at the moment.")
-    done = member.labels.values("item")
+    done = member.labels.filter(
+        item=OuterRef("item"), pilot=OuterRef("pilot"), current=True, outdated=False
+    )
     held = Assignment.objects.filter(expires_at__isnull=False, entry__round__in=ids)
-    if held.exclude(item__in=done).exists():
+    if held.filter(~Exists(done)).exists():
         reason = "The last items are with other people. Any that they leave will come back."
-    elif (
-        Entry.objects.filter(round__in=ids, outcome="waiting", number__lte=member.study.item_count)
-        .exclude(track=Track.AUDIT, skips__gt=0)
-        .exists()
-    ):
+    elif lacking_labels(member.study, ids).exists():
         reason = "You have done every item that is open to you. The rest need other people."
-    else:
+    elif any(one.kind == RoundKind.MAIN and one.id in ids for one in rounds):
         reason = "Every item has all its labels."
+    else:
+        reason = "The rounds that are open to you are done. The researchers may open more."
     return Stop(StopReason.FINISHED, reason)
+
+
+def lacking_labels(study: Study, round_ids: list[int]) -> QuerySet[Entry]:
+    """The entries that these rounds serve and that have a slot without a label."""
+    entries = Entry.objects.filter(round__in=round_ids, number__lte=study.item_count)
+    entries = entries.filter(counted__lt=F("wanted"), ruled=False, withdrawn=False)
+    return entries.exclude(track=Track.AUDIT, skips__gt=0)

@@ -1,30 +1,40 @@
-"""Which labels count. Every change to labels, holds or k ends in `settle`, under the lock."""
+"""Which labels count. Every change to what bears on an entry ends in `settle`, under the lock."""
 
 import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 
-from annotate.majority import tally
+from annotate.majority import tally, with_ruling
 from annotate.models import Assignment, Entry, HoldState, Label, Outcome, Study, Track
 from annotate.questions.base import Answers
 from annotate.queue import sql
 from annotate.queue.sql import StoredEntry, Vote
+from annotate.versions.standing import Versions
 from common.db import chunks
 from common.sql import update_rows
 from common.text import decoded
 
 UNLIMITED = 1_000_000  # The k of gold and practice items, which everyone may answer.
+PARKED = 0  # The turn of an untouched entry that is not to be served. It keeps its shuffled place.
 
 
 class Slots(NamedTuple):
-    counted: list[Vote]
+    filled: list[Vote]
     lost_holds: list[int]
     open_slots: int
+
+
+class Result(NamedTuple):
+    tallied: int  # How many of the labels in its slots, from the first, the answers rest on.
+    outcome: str
+    answers: Answers | None
+    fingerprint: str  # Of those labels. It is the same on any site.
+    ruled: bool
 
 
 def shuffle_key(seed: int, item_key: str) -> int:
@@ -38,66 +48,132 @@ def share_out_slots(wanted: int, votes: Sequence[Vote], holds: Sequence[int]) ->
     The result depends on nothing else, so undoing an exclusion restores exactly what was.
     """
     eligible = [vote for vote in votes if not vote.excluded]
-    counted = [vote for vote in eligible if not vote.late][:wanted]
-    room = wanted - len(counted)
+    on_time = [vote for vote in eligible if not vote.late][:wanted]
+    room = wanted - len(on_time)
     free = max(room - len(holds), 0)
     late = [vote for vote in eligible if vote.late][:free]
-    return Slots(counted + late, list(holds[room:]), free - len(late))
+    return Slots(on_time + late, list(holds[room:]), free - len(late))
+
+
+class _Rules:
+    """What labels come to under the study's rubric. Most entries have the same, so it remembers."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.result = cache(self._result)
+        self._is_outdated = cache(lambda text, v: self.versions.is_outdated(decoded(text), v))
+
+    @cached_property
+    def versions(self) -> Versions:
+        return self.study.versions()
+
+    def is_outdated(self, entry: StoredEntry, vote: Vote) -> bool:
+        """Pilots, audits and checks keep their labels whatever becomes of the rubric."""
+        return (
+            vote.rubric_version != self.study.rubric_version
+            and entry.track in (Track.CROWD, Track.EXPERT)
+            and self._is_outdated(vote.answers, vote.rubric_version)
+        )
+
+    def _result(self, wanted: int, enough: str | None, ruling: str | None, *filled: str) -> Result:
+        rubric, votes = self.study.rubric, [decoded(answers) for answers in filled]
+        outcome, answers = Outcome.WAITING, None
+        # While a later round waits for more labels, those that an earlier one asked for decide.
+        if reached := [n for n in (*decoded(enough or "[]"), wanted) if n <= len(votes)]:
+            result = tally(rubric, votes[: reached[-1]], unanimous=self.study.unanimous)
+            if result.settled or reached[-1] == wanted:
+                outcome = Outcome.AGREED if result.settled else Outcome.DISPUTED
+                votes, answers = votes[: reached[-1]], result.answers
+        text = "".join(sorted(json.dumps(vote, sort_keys=True) for vote in votes))
+        fingerprint = hashlib.blake2b(text.encode(), digest_size=8).hexdigest() if votes else ""
+        standing = self.versions.standing(**decoded(ruling)) if ruling else None
+        ruled = bool(standing and with_ruling(rubric, answers, standing).settled)
+        return Result(len(votes), outcome, answers, fingerprint, ruled)
 
 
 def settle(study: Study, entry_ids: Iterable[int]) -> None:
-    """Bring entries, and the `counted` flags of their labels, in line with the facts."""
+    """Bring entries, and the flags of their labels, in line with the facts.
+
+    The study must have been read under the lock.
+    """
+    rules = _Rules(study)
     for chunk in chunks(entry_ids):
-        _settle(study, sql.stored_entries(chunk))
+        _settle(rules, sql.stored_entries(chunk))
 
 
-def _settle(study: Study, entries: list[StoredEntry]) -> None:
-    flags: list[tuple[bool, int]] = []
+def settle_all(study: Study, entries: QuerySet[Entry]) -> None:
+    settle(study, list(entries.values_list("pk", flat=True)))
+
+
+def _settle(rules: _Rules, entries: list[StoredEntry]) -> None:
+    flags: list[tuple[bool, bool, int]] = []
     lost: list[tuple[str, None, int]] = []
     tallies: list[tuple[StoredEntry, tuple[Any, ...]]] = []
     need_turns: dict[int, list[StoredEntry]] = defaultdict(list)
     totals: Counter[str] = Counter()
-    outcome_of = cache(partial(_outcome, study))  # Most entries have the same votes.
     for entry in entries:
-        # An auditor's skip uses up the slot: asking someone else would hide the hard items.
-        wanted = max(entry.wanted - entry.skips, 0) if entry.track == Track.AUDIT else entry.wanted
-        slots = share_out_slots(wanted, entry.votes, entry.holds)
-        counting = {vote.label_id for vote in slots.counted}
-        changed = (vote for vote in entry.votes if vote.counted != (vote.label_id in counting))
-        flags += [(not vote.counted, vote.label_id) for vote in changed]
+        outdated = {vote.label_id for vote in entry.votes if rules.is_outdated(entry, vote)}
+        slots, result = _worked_out(rules, entry, outdated)
+        counting = {vote.label_id for vote in slots.filled[: result.tallied]}
+        for vote in entry.votes:
+            now = vote.label_id in counting, vote.label_id in outdated
+            if now != (vote.counted, vote.outdated):
+                flags.append((*now, vote.label_id))
         lost += [(HoldState.EXPIRED, None, hold) for hold in slots.lost_holds]
-        outcome, *found = outcome_of(wanted, *(vote.answers for vote in slots.counted))
-        tallies.append((entry, (len(counting), slots.open_slots, entry.skips, outcome, *found)))
+        tallies.append((entry, (len(slots.filled), slots.open_slots, entry.skips, *result[1:])))
         if entry.track == Track.CROWD:
-            totals["counted"] += len(counting) - entry.counted
+            totals["counted"] += len(slots.filled) - entry.counted
             totals[entry.outcome] -= 1
-            totals[outcome] += 1
+            totals[result.outcome] += 1
         # Members look only at turns after their cursor. So an entry gets a new, highest turn when
-        # a slot of it is freed, and also when imported labels or skips start it.
-        freed = entry.turn is not None and slots.open_slots > entry.open_slots
-        if freed or (entry.turn is None and (entry.votes or entry.skips)):
+        # a slot of it is freed or someone may take it again, and when imports start it.
+        if not (entry.votes or entry.skips) and len(entry.holds) == len(slots.lost_holds):
+            entry.turn = None if slots.open_slots else PARKED
+        elif not entry.turn or slots.open_slots > entry.open_slots or _newly(outdated, entry):
             need_turns[entry.round_id].append(entry)
 
     for round_id, waiting in need_turns.items():
         for entry, turn in zip(waiting, sql.take_turns(round_id, len(waiting)), strict=True):
             entry.turn = turn
-    update_rows(Label, ["counted"], flags)
+    update_rows(Label, ["counted", "outdated"], flags)
     update_rows(Assignment, ["state", "expires_at"], lost)
-    fields = ["counted", "open_slots", "skips", "outcome", "answers", "fingerprint", "turn"]
+    fields = ["counted", "open_slots", "skips", *Result._fields[1:], "turn"]
     update_rows(Entry, fields, [(*values, entry.turn, entry.id) for entry, values in tallies])
     if any(totals.values()):
-        sql.add_to_totals(study.pk, totals["counted"], totals["agreed"], totals["disputed"])
+        sql.add_to_totals(rules.study.pk, totals["counted"], totals["agreed"], totals["disputed"])
 
 
-def _outcome(study: Study, wanted: int, *counted: str) -> tuple[str, Answers | None, str]:
-    """What the counted labels come to, and their fingerprint, which is the same on any site."""
-    votes = [decoded(answers) for answers in counted]
-    text = "".join(sorted(json.dumps(vote, sort_keys=True) for vote in votes))
-    fingerprint = hashlib.blake2b(text.encode(), digest_size=8).hexdigest() if votes else ""
-    if len(votes) < wanted:
-        return Outcome.WAITING, None, fingerprint
-    result = tally(study.rubric, votes, unanimous=study.unanimous)
-    return Outcome.AGREED if result.settled else Outcome.DISPUTED, result.answers, fingerprint
+def _worked_out(rules: _Rules, entry: StoredEntry, outdated: set[int]) -> tuple[Slots, Result]:
+    if entry.withdrawn:
+        return Slots([], entry.holds, 0), Result(0, Outcome.WAITING, None, "", False)
+    # An auditor's skip uses up the slot: asking someone else would hide the hard items.
+    wanted = max(entry.wanted - entry.skips, 0) if entry.track == Track.AUDIT else entry.wanted
+    votes = [vote for vote in entry.votes if vote.label_id not in outdated]
+
+    ruling = entry.ruling if entry.track == Track.CROWD else None  # It may be gold by now.
+
+    def shared_out(holds: list[int]) -> tuple[Slots, Result]:
+        slots = share_out_slots(wanted, votes, holds)
+        filled = (vote.answers for vote in slots.filled)
+        return slots, rules.result(wanted, entry.enough, ruling, *filled)
+
+    slots, result = shared_out(entry.holds)
+    if not result.ruled:
+        return slots, result
+    slots, result = shared_out([])  # A ruling ends the item's holds.
+    return Slots(slots.filled, entry.holds, 0 if result.ruled else slots.open_slots), result
+
+
+def _newly(outdated: set[int], entry: StoredEntry) -> bool:
+    return any(vote.label_id in outdated and not vote.outdated for vote in entry.votes)
+
+
+def offer_afresh(study: Study, entries: QuerySet[Entry]) -> None:
+    """Settle them, and have everyone look at those with a free slot, even if they did before."""
+    ids = list(entries.values_list("pk", flat=True))
+    for chunk in chunks(ids):
+        Entry.objects.filter(pk__in=chunk).update(open_slots=0)
+    settle(study, ids)
 
 
 def recount(study: Study) -> None:

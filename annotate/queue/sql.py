@@ -22,6 +22,7 @@ class Candidate(NamedTuple):
     entry_id: int
     round_id: int
     item_id: int
+    pilot: int
     turn: int | None
     barred: list[int]
     meta: dict[str, Any]  # The item's, and only for a member who has opted out of something.
@@ -33,6 +34,8 @@ class Vote(NamedTuple):
     counted: bool
     late: bool
     excluded: bool
+    rubric_version: int
+    outdated: bool
 
 
 @dataclass(slots=True)
@@ -45,6 +48,9 @@ class StoredEntry:
     turn: int | None
     counted: int
     outcome: str
+    withdrawn: bool
+    enough: str | None  # JSON, as is the next.
+    ruling: str | None
     votes: list[Vote] = field(default_factory=list)  # In order of arrival, as are the holds.
     holds: list[int] = field(default_factory=list)
     skips: int = 0
@@ -55,8 +61,10 @@ def holder(assignment_id: int, user_id: int) -> Member | None:
     return next(iter(select(Member, mine, user_id, assignment_id)), None)
 
 
-def revisions(member: Member, item_id: int) -> list[Label]:
-    return select(Label, "item_id = %s AND member_id = %s", item_id, member.pk)
+def revisions(member_id: int, item_id: int, pilot: int) -> list[Label]:
+    return select(
+        Label, "item_id = %s AND member_id = %s AND pilot = %s", item_id, member_id, pilot
+    )
 
 
 def open_rounds(study_id: int) -> list[OpenRound]:
@@ -68,10 +76,10 @@ def open_rounds(study_id: int) -> list[OpenRound]:
     return [OpenRound(pk, kind, json.loads(people)) for pk, kind, people in rows]
 
 
-def held_by(member: Member) -> list[tuple[int, int]]:
-    """The assignment's id and the item's."""
+def held_by(member: Member) -> list[tuple[int, int, int]]:
+    """The assignment's id, the item's, and the pilot's number."""
     held = "member_id = %s AND expires_at IS NOT NULL"
-    return execute(f"SELECT id, item_id FROM annotate_assignment WHERE {held}", member.pk)
+    return execute(f"SELECT id, item_id, pilot FROM annotate_assignment WHERE {held}", member.pk)
 
 
 def overdue_holds(study_id: int, now: datetime) -> list[int]:
@@ -93,18 +101,22 @@ def untouched_entries(member: Member, round_id: int) -> Iterator[Candidate]:
 def _not_yet_done(
     member: Member, round_id: int, which: str, order: str, after: int
 ) -> Iterator[Candidate]:
-    """Entries whose item the member has not labelled, skipped or got on hold, in any round."""
+    """Entries whose item the member has not labelled, skipped or got on hold, in any round.
+
+    Each pilot is a world of its own, and an outdated label is as good as none.
+    """
+    theirs = "item_id = e.item_id AND member_id = %s AND pilot = e.pilot"
     meta = "(SELECT CAST(meta AS TEXT) FROM annotate_item WHERE id = e.item_id)"
     sql = (
-        f"SELECT e.{order}, e.id, e.round_id, e.item_id, e.turn, CAST(e.barred AS TEXT),"
+        f"SELECT e.{order}, e.id, e.round_id, e.item_id, e.pilot, e.turn, CAST(e.barred AS TEXT),"
         f" {meta if member.opt_outs else 'NULL'} FROM annotate_entry e"
         # "+ 0" keeps the database from choosing the index on the number.
         f" WHERE e.round_id = %s AND {which} AND e.{order} > %s AND e.number + 0 <= %s"
         # Unlike NOT EXISTS, this makes PostgreSQL expect many rows, and plan to stop at the first.
         " AND COALESCE((SELECT FALSE FROM annotate_label"
-        "  WHERE item_id = e.item_id AND member_id = %s LIMIT 1), TRUE)"
+        f'  WHERE {theirs} AND "current" AND NOT outdated LIMIT 1), TRUE)'
         " AND COALESCE((SELECT FALSE FROM annotate_assignment"
-        "  WHERE item_id = e.item_id AND member_id = %s AND state <> 'expired'), TRUE)"
+        f"  WHERE {theirs} AND state IN ('held', 'skipped')), TRUE)"
         f" ORDER BY e.{order} LIMIT %s"
     )
     size = 1  # The first is nearly always taken.
@@ -112,7 +124,7 @@ def _not_yet_done(
         rows = execute(sql, round_id, after, member.study.item_count, member.pk, member.pk, size)
         for row in rows:
             yield Candidate._make(
-                [*row[1:5], json.loads(row[5] or "[]"), json.loads(row[6] or "{}")]
+                [*row[1:6], json.loads(row[6] or "[]"), json.loads(row[7] or "{}")]
             )
         if len(rows) < size:
             return
@@ -126,11 +138,13 @@ def hold(member: Member, found: Candidate, turn: int, start: datetime, end: date
     execute(sql, turn, found.entry_id)
     [(assignment_id,)] = execute(
         "INSERT INTO annotate_assignment"
-        " (entry_id, item_id, member_id, state, held_at, expires_at, skip_reason)"
-        " VALUES (%s, %s, %s, 'held', %s, %s, '') ON CONFLICT (item_id, member_id) DO UPDATE SET"
-        " entry_id = excluded.entry_id, state = excluded.state, held_at = excluded.held_at,"
-        " expires_at = excluded.expires_at RETURNING id",
-        *(found.entry_id, found.item_id, member.pk),
+        " (entry_id, item_id, member_id, pilot, rubric_version, held_at, expires_at, state,"
+        " skip_reason, batch) VALUES (%s, %s, %s, %s, %s, %s, %s, 'held', '', 0)"
+        " ON CONFLICT (item_id, member_id, pilot) DO UPDATE SET"
+        " entry_id = excluded.entry_id, rubric_version = excluded.rubric_version, batch = 0,"
+        " state = 'held', held_at = excluded.held_at, expires_at = excluded.expires_at"
+        " RETURNING id",
+        *(found.entry_id, found.item_id, member.pk, found.pilot, member.study.rubric_version),
         *map(connection.ops.adapt_datetimefield_value, (start, end)),
     )
     return int(assignment_id)
@@ -145,12 +159,14 @@ def take_turns(round_id: int, count: int) -> range:
 
 def stored_entries(ids: list[int]) -> list[StoredEntry]:
     sql = (
-        "SELECT id, round_id, track, wanted, open_slots, turn, counted, outcome FROM annotate_entry"
+        "SELECT id, round_id, track, wanted, open_slots, turn, counted, outcome, withdrawn,"
+        " CAST(enough AS TEXT), CAST(ruling AS TEXT) FROM annotate_entry"
     )
     rows = execute(f"{sql} WHERE id {among(ids)} ORDER BY shuffle", *ids)
     entries = {row[0]: StoredEntry(*row) for row in rows}
     sql = (
-        "SELECT l.entry_id, l.id, CAST(l.answers AS TEXT), l.counted, l.late, m.excluded"
+        "SELECT l.entry_id, l.id, CAST(l.answers AS TEXT), l.counted, l.late, m.excluded,"
+        " l.rubric_version, l.outdated"
         " FROM annotate_label l JOIN annotate_member m ON m.id = l.member_id"
         f" WHERE l.entry_id {among(ids)} AND l.current ORDER BY l.first_at, m.number"
     )

@@ -2,14 +2,30 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
-from django.db.models import Count, F, Min, Q, QuerySet, Sum
+from django.db.models import (
+    Case,
+    Count,
+    F,
+    IntegerField,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Sum,
+    When,
+)
+from django.db.models.functions import Greatest, Least
 from django.utils import timezone
 
-from annotate.models import Assignment, Draw, Entry, Member, Outcome, Round, RoundKind, Study, Track
+from annotate.models import Assignment, Entry, Member, Outcome, Round, RoundKind, Study, Track
 from annotate.people.joining import taking_part
+from annotate.queue.serving import lacking_labels
 from annotate.rounds.finding import SAMPLES, entries_of
 from annotate.rounds.known_items import known_items
+from annotate.rounds.overlap import live_draws
 
 
 @dataclass(frozen=True)
@@ -21,20 +37,47 @@ class Progress:
 
 
 def progress_of(round: Round) -> Progress:
-    if round.kind != RoundKind.MAIN:
-        totals = entries_of(round).aggregate(
-            items=Count("pk"),
-            complete=Count("pk", filter=~Q(outcome=Outcome.WAITING)),
-            labels=Sum("counted", default=0),
-            labels_wanted=Sum("wanted", default=0),
-        )
-        return Progress(**totals)
-    study, k = round.study, round.labels_per_item
-    items = study.item_count - known_items(study).count()
-    drawn = Draw.objects.filter(round__study=study, round__kind__in=SAMPLES).values("item")
-    sampled = Entry.objects.filter(track=Track.CROWD, item__in=drawn)
-    extra = sampled.aggregate(extra=Sum(F("wanted") - k, default=0))["extra"]
-    return Progress(items, round.agreed + round.disputed, round.counted, items * k + extra)
+    """By what this round asks for, whatever others do. An item that is ruled on wants no more."""
+    if round.kind == RoundKind.MAIN:
+        return _of_main(round)
+    wanted: Any = F("wanted")
+    entries = entries_of(round)
+    if round.kind in SAMPLES:
+        had = round.draws.filter(item=OuterRef("item")).values("had")
+        wanted = Greatest(Subquery(had), round.labels_per_item, output_field=IntegerField())
+    labels = Least("counted", wanted, output_field=IntegerField())
+    done = Q(counted__gte=wanted) | Q(ruled=True) | Q(track=Track.AUDIT, skips__gt=0)
+    totals = entries.aggregate(
+        items=Count("pk"),
+        complete=Count("pk", filter=done),
+        labels=Sum(labels, default=0),
+        labels_wanted=Sum(
+            Case(When(ruled=True, then=labels), default=wanted, output_field=IntegerField()),
+            default=0,
+        ),
+    )
+    return Progress(**totals)
+
+
+def _of_main(main: Round) -> Progress:
+    """From the running totals, and the few entries that are out of the ordinary."""
+    study, k = main.study, main.labels_per_item
+    withdrawn = study.item_set.filter(withdrawn=True).count()
+    items = study.item_count - withdrawn - known_items(study).count()
+    extra = sampled_entries(study).aggregate(n=Sum(F("wanted") - k, default=0))["n"]
+    rounds = [main, *study.rounds.filter(kind__in=SAMPLES)]
+    ruled = Entry.objects.filter(round__in=rounds, ruled=True).aggregate(
+        early=Count("pk", filter=Q(outcome=Outcome.WAITING)),
+        spared=Sum(F("wanted") - F("counted"), default=0),
+    )
+    complete = main.agreed + main.disputed + ruled["early"]
+    return Progress(items, complete, main.counted, items * k + extra - ruled["spared"])
+
+
+def sampled_entries(study: Study) -> QuerySet[Entry]:
+    """Those whose number of labels a sample sets, and not the main round."""
+    drawn = live_draws(study).values("item")
+    return Entry.objects.filter(track=Track.CROWD, item__in=drawn, withdrawn=False)
 
 
 def labels_an_hour(study: Study) -> float | None:
@@ -55,6 +98,6 @@ def able_to_label(study: Study) -> QuerySet[Member]:
 def stuck_entries(study: Study) -> QuerySet[Entry]:
     """Unfinished items that several people have skipped, or that nobody is left to label."""
     people = able_to_label(study).filter(served__gt=0).count()
-    rounds = list(study.rounds.filter(kind__in=[RoundKind.MAIN, RoundKind.EXPERT, *SAMPLES]))
-    skipped = Entry.objects.filter(round__in=rounds, skips__gt=0, counted__lt=F("wanted"))
+    rounds = study.rounds.filter(kind__in=[RoundKind.MAIN, RoundKind.EXPERT, *SAMPLES])
+    skipped = lacking_labels(study, list(rounds.values_list("pk", flat=True))).filter(skips__gt=0)
     return skipped.filter(Q(skips__gte=2) | Q(skips__gt=people - F("wanted")))

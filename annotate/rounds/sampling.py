@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from annotate.models import Study
+from django.db.models import QuerySet
+
+from annotate.models import Item, Study
 from annotate.studies import check_column
 from common.errors import UserError
 from common.text import cell_text
@@ -25,27 +27,64 @@ class Sample:
     design: dict[str, Any]
 
 
-def random_sample(study: Study, *, size: int, seed: int) -> Sample:
-    ids = study.items().order_by("number").values_list("pk", flat=True)
-    return _draw(study, {"": list(ids)}, size=size, seed=seed, by="", equal=False)
+class Population(NamedTuple):
+    """The items to draw from, and what a round's design says of how they were selected."""
+
+    items: QuerySet[Item]
+    design: dict[str, Any]
+
+
+def everything(study: Study) -> Population:
+    return Population(study.items(), {})
+
+
+def random_sample(
+    study: Study, *, size: int | None, seed: int, among: Population | None = None
+) -> Sample:
+    """Without a size, it has every item."""
+    return sample_by(study, "", lambda pk: "", size=size, seed=seed, equal=False, among=among)
 
 
 def sample_by_column(
-    study: Study, column: str, *, size: int, seed: int, equal: bool = False
+    study: Study,
+    column: str,
+    *,
+    size: int | None,
+    seed: int,
+    equal: bool = False,
+    among: Population | None = None,
 ) -> Sample:
     check_column(study, column)
-    rows = study.items().order_by("number").values_list("pk", "meta").iterator(5000)
-    strata = _grouped((pk, cell_text(meta.get(column))) for pk, meta in rows)
-    return _draw(study, strata, size=size, seed=seed, by=column, equal=equal)
+    among = among or everything(study)
+    rows = among.items.values_list("pk", "meta").iterator(5000)
+    cells = {pk: cell_text(meta.get(column)) for pk, meta in rows}
+    return sample_by(
+        study, column, cells.__getitem__, size=size, seed=seed, equal=equal, among=among
+    )
 
 
 def sample_by(
-    study: Study, name: str, stratum_of: Callable[[int], str], *, size: int, seed: int, equal: bool
+    study: Study,
+    name: str,
+    stratum_of: Callable[[int], str],
+    *,
+    size: int | None,
+    seed: int,
+    equal: bool,
+    among: Population | None = None,
 ) -> Sample:
-    """Stratified by something that is not a column, such as the ensemble's verdict."""
-    ids = study.items().order_by("number").values_list("pk", flat=True)
-    strata = _grouped((pk, stratum_of(pk)) for pk in ids)
-    return _draw(study, strata, size=size, seed=seed, by=name, equal=equal)
+    """Stratified by anything that an item's id leads to, such as the ensemble's verdict."""
+    items, design = among or everything(study)
+    ids = items.order_by("number").values_list("pk", flat=True)
+    if not (strata := _grouped((pk, stratum_of(pk)) for pk in ids)):
+        raise UserError(
+            "No item of the study is selected, so there is nothing to label."
+            if design
+            else f"{study.slug} has no items to sample. Import some first."
+        )
+    sample = _draw(study, strata, size=size, seed=seed, by=name, equal=equal)
+    sample.design |= design
+    return sample
 
 
 def _grouped(rows: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
@@ -56,12 +95,17 @@ def _grouped(rows: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
 
 
 def _draw(
-    study: Study, strata: Mapping[str, list[int]], *, size: int, seed: int, by: str, equal: bool
+    study: Study,
+    strata: Mapping[str, list[int]],
+    *,
+    size: int | None,
+    seed: int,
+    by: str,
+    equal: bool,
 ) -> Sample:
     sizes = {name: len(ids) for name, ids in strata.items()}
     population = sum(sizes.values())
-    if not population:
-        raise UserError(f"{study.slug} has no items to sample. Import some first.")
+    size = population if size is None else size
     if not 1 <= size <= population:
         raise UserError(f"Choose a sample size between 1 and {population:,}, the number of items.")
     if size < len(strata):

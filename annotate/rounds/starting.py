@@ -5,12 +5,13 @@ from itertools import count
 
 from annotate.history import record
 from annotate.models import Draw, Entry, Member, Round, RoundKind, Study, Track
+from annotate.queue.serving import give_back_stray_holds
 from annotate.queue.slots import shuffle_key
-from annotate.rounds.changing import assign_serving_round, check_people, set_open, set_wanted
-from annotate.rounds.finding import SAMPLES, entries_of
-from annotate.rounds.sampling import Pick, Sample
-from annotate.studies import check_labels_per_item, check_not_archived
-from common.db import writing
+from annotate.rounds.changing import check_experts_can_finish, check_people, pause_main_for
+from annotate.rounds.finding import SAMPLES, SET_ASIDE, entries_of
+from annotate.rounds.overlap import apply_demands
+from annotate.rounds.sampling import Pick, Population, Sample, everything
+from annotate.studies import changing, check_labels_per_item
 from common.errors import UserError
 from common.sql import insert_rows
 
@@ -24,21 +25,38 @@ def start_sample(
     labels_per_item: int | None = None,
     people: Sequence[Member] = (),
     pause_main: bool = True,
+    pilot: bool = False,
 ) -> Round:
-    """Have the sample labelled first. Labels that its items already have count towards it."""
-    kind = RoundKind.STRATIFIED if "strata" in sample.design else RoundKind.SAMPLE
-    with writing(study.pk):
-        main = study.main_round
-        wanted = main.labels_per_item if labels_per_item is None else labels_per_item
-        round = _create(study, kind, sample, name=name, wanted=wanted, people=people, by=by)
-        assign_serving_round(round)
-        entries = entries_of(round)
-        for have in set(entries.filter(counted__gt=wanted).values_list("counted", flat=True)):
-            set_wanted(study, entries.filter(counted=have), have)
-        set_wanted(study, entries.filter(counted__lte=wanted), wanted)
+    """Have the sample labelled first. Its items' labels count towards it, unless it is a pilot."""
+    with changing(study):
+        main_wants = study.main_round.labels_per_item
+        wanted = main_wants if labels_per_item is None else labels_per_item
+        if pilot:
+            round = start_separate_round(
+                study,
+                RoundKind.PILOT,
+                sample,
+                by=by,
+                name=name,
+                labels_per_item=wanted,
+                people=people,
+            )
+        else:
+            kind = RoundKind.STRATIFIED if "strata" in sample.design else RoundKind.SAMPLE
+            round = _create(study, kind, sample, name=name, wanted=wanted, people=people, by=by)
+            _note_what_items_had(round, main_wants)
+            apply_demands(study, [pick.item_id for pick in sample.picks])
         if pause_main:
-            set_open(main, False, by=by)
+            pause_main_for(round, by=by)
+        give_back_stray_holds(study)
     return round
+
+
+def _note_what_items_had(round: Round, main_wants: int) -> None:
+    labelled = entries_of(round).filter(counted__gt=0)
+    for had in set(labelled.values_list("counted", flat=True)):
+        draws = round.draws.filter(item__in=labelled.filter(counted=had).values("item"))
+        draws.update(had=min(had, main_wants), had_all=had >= main_wants)
 
 
 def start_expert_pass(
@@ -48,6 +66,7 @@ def start_expert_pass(
     by: Member | None,
     name: str = "",
     labels_per_item: int | None = None,
+    among: Population | None = None,
 ) -> Round:
     """Have experts label a round's items blind, beside the crowd's labels and not among them."""
     if not people:
@@ -55,22 +74,27 @@ def start_expert_pass(
     if over.kind not in (RoundKind.MAIN, *SAMPLES):
         raise UserError("An expert's pass goes over the main round or a sample.")
     study = over.study
-    if over.kind == RoundKind.MAIN:
-        picks = [Pick(pk, 1.0) for pk in study.items().values_list("pk", flat=True)]
-    else:
-        drawn = over.draws.filter(item__purpose="study")
-        picks = [Pick(*row) for row in drawn.values_list("item_id", "probability", "stratum")]
-    if not picks:
-        raise UserError(f'The round "{over.name}" has no items yet.')
-    return start_separate_round(
-        study,
-        RoundKind.EXPERT,
-        Sample(picks, {**over.design, "over": over.name}),
-        by=by,
-        name=name,
-        labels_per_item=len(people) if labels_per_item is None else labels_per_item,
-        people=people,
-    )
+    with changing(study):
+        items, design = among or everything(study)
+        if over.kind == RoundKind.MAIN:
+            picks = [Pick(pk, 1.0) for pk in items.values_list("pk", flat=True)]
+        else:
+            drawn = over.draws.filter(item__in=items)
+            picks = [Pick(*row) for row in drawn.values_list("item_id", "probability", "stratum")]
+        if not picks:
+            raise UserError(f'The round "{over.name}" has no such items yet.')
+        round = start_separate_round(
+            study,
+            RoundKind.EXPERT,
+            Sample(picks, {**over.design, **design, "over": over.name}),
+            by=by,
+            name=name,
+            labels_per_item=len(people) if labels_per_item is None else labels_per_item,
+            people=people,
+        )
+        check_experts_can_finish(round)
+        give_back_stray_holds(study)
+    return round
 
 
 def start_separate_round(
@@ -84,11 +108,11 @@ def start_separate_round(
     people: Sequence[Member] = (),
     barred: Mapping[int, list[int]] | None = None,
 ) -> Round:
-    """An expert's pass or an audit. `barred` gives, by item id, members who may not take it.
+    """A pilot, an expert's pass or an audit. `barred` gives, by item id, who may not take it.
 
-    Nobody gets an item that they have labelled or skipped in any round, barred or not.
+    Pilots apart, nobody gets an item that they have labelled or skipped, barred or not.
     """
-    with writing(study.pk):
+    with changing(study):
         round = _create(
             study, kind, sample, name=name, wanted=labels_per_item, people=people, by=by
         )
@@ -101,6 +125,7 @@ def start_separate_round(
             ],
             round=round,
             track=Track(kind.value),
+            pilot=study.rounds.filter(kind=kind).count() if kind == RoundKind.PILOT else 0,
             wanted=labels_per_item,
             open_slots=labels_per_item,
         )
@@ -117,10 +142,9 @@ def _create(
     people: Sequence[Member],
     by: Member | None,
 ) -> Round:
-    check_not_archived(study)
     check_labels_per_item(wanted)
     check_people(study, people, wanted)
-    taken = {*study.rounds.values_list("name", flat=True), Track.GOLD, Track.PRACTICE}
+    taken = {*study.rounds.values_list("name", flat=True), *SET_ASIDE}
     name = name.strip() or next(n for i in count(1) if (n := f"{kind.value}-{i}") not in taken)
     if name in taken or len(name) > 100:
         raise UserError(f'The name "{name}" is taken, or longer than 100 characters.')

@@ -5,13 +5,14 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from annotate.accounts.access import Rule, page
 from annotate.models import Member, Purpose
 from annotate.questions.forms import AnswersForm
 from annotate.rounds import known_items
 from annotate.views.shared import errors_on, offer, page_of
+from annotate.withdrawing import withdraw_items
 from common.text import counted
 
 PURPOSES = [(Purpose.PRACTICE, "Practice item"), (Purpose.GOLD, "Gold item")]
@@ -24,6 +25,13 @@ class KnownForm(AnswersForm):
         help_text="Shown after a practice item is answered.",
     )
     purpose = forms.ChoiceField(label="Use as", choices=PURPOSES)
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+
+class SetAsideForm(KnownForm):
+    purpose = forms.ChoiceField(
+        label="Use as", choices=[*PURPOSES, (Purpose.EXAMPLE, "Worked example in the guidelines")]
+    )
 
 
 class WriteForm(KnownForm):
@@ -66,7 +74,30 @@ def known_list(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "page": page_of(request, items),
         "practice_is_off": study.pass_mark is None and items.filter(purpose="practice").exists(),
+        "warnings": known_items.gold_warnings(study),
         "write_form": write_form,
         "column_form": column_form,
     }
     return render(request, "annotate/known.html", context)
+
+
+@page(Rule.RESEARCHER, "GET", "POST")
+def known_item(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    study = member.study
+    item = get_object_or_404(study.all_items(), number=number, purpose__in=dict(PURPOSES))
+    if "remove" in request.POST:
+        withdraw_items(study, study.item_set.filter(pk=item.pk), by=member)
+        messages.success(request, "The item is withdrawn. The Items page can restore it.")
+        return redirect("known", study.slug)
+    names = ("purpose", "prompt", "response", "explanation")
+    initial = {name: getattr(item, name) for name in names}
+    initial["seen"] = known_items.known_state(item)
+    form = WriteForm(study.rubric, request.POST or None, answers=item.expected, initial=initial)
+    form.order_fields(["prompt", "response"])
+    if form.is_valid():
+        with errors_on(form):
+            given = {name: form.cleaned_data[name] for name in (*names, "seen")}
+            known_items.edit_known(item, answers=form.answers, by=member, **given)
+            messages.success(request, "The item is saved.")
+            return redirect("known", study.slug)
+    return render(request, "annotate/known_item.html", {"form": form, "item": item})

@@ -12,7 +12,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from annotate.accounts.access import Rule, page
 from annotate.models import Member
 from annotate.people import participation
-from annotate.queue import serving
+from annotate.queue import serving, sql
 from annotate.queue.gates import StopReason, stop_for, work_of
 
 MOST_COUNTED = 1000  # Beyond this many items left, a progress bar would only discourage.
@@ -24,9 +24,12 @@ def label(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     if (stop := stop_for(member)) and stop.why in (StopReason.CONSENT, StopReason.GUIDELINES):
         return redirect(stop.why.value, study.slug)
+    if participation.unread_changes(member):
+        return redirect("guidelines", study.slug)
     done = work_of(member).count()
     setup = {
-        "questions": [q.model_dump() | {"type": q.shown_as} for q in study.rubric.questions],
+        "questions": [q.model_dump() | {"type": q.shown_as} for q in study.rubric.asked.questions],
+        "rubricVersion": study.rubric_version,
         "nextUrl": reverse("api_next", args=[study.slug]),
         "pastUrl": reverse("api_past", args=[study.slug]),
         "outbox": f"juryroom/{study.slug}/{member.pk}/{member.joined_at.timestamp()}/",
@@ -40,7 +43,7 @@ def label(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _goal(member: Member, done: int) -> int | None:
     """How many items the member will have done at most, if the end is in sight."""
-    rounds = serving.working_rounds(member, serving.open_rounds(member))
+    rounds = serving.working_rounds(member, sql.open_rounds(member.study_id))
     waiting = (found for one in rounds for found in serving.candidates(member, one.id))
     left = len(list(islice(waiting, MOST_COUNTED)))
     left += member.assignments.filter(expires_at__isnull=False, item__purpose="study").count()
@@ -59,9 +62,12 @@ def consent(request: HttpRequest, member: Member) -> HttpResponse:
 @page(Rule.MEMBER, "GET", "POST")
 def guidelines(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method == "POST":
-        participation.confirm_guidelines(member)
+        version = request.POST.get("version", "")[:9]
+        participation.confirm_guidelines(member, int(version) if version.isdecimal() else None)
         return redirect("label", member.study.slug)
-    return render(request, "annotate/guidelines.html")
+    return render(
+        request, "annotate/guidelines.html", {"changes": participation.unread_changes(member)}
+    )
 
 
 class ComfortForm(forms.Form):

@@ -19,6 +19,9 @@ class InviteForm(forms.Form):
         widget=forms.Textarea({"rows": 3}), help_text="One on each line. Each gets their own link."
     )
     role = forms.ChoiceField(choices=Role.choices)
+    expert = forms.BooleanField(
+        required=False, label="As experts", help_text="They get only the rounds that name them."
+    )
 
 
 class LinkForm(forms.Form):
@@ -37,9 +40,8 @@ def people_list(request: HttpRequest, member: Member) -> HttpResponse:
     if invite_form.is_valid():
         with errors_on(invite_form):
             names = [n for n in invite_form.cleaned_data["names"].splitlines() if n.strip()]
-            paths = managing.invite_all(
-                study, names, role=invite_form.cleaned_data["role"], by=member
-            )
+            role, expert = (invite_form.cleaned_data[name] for name in ("role", "expert"))
+            paths = managing.invite_all(study, names, role=role, expert=expert, by=member)
             invited = [(new.name, absolute(path, request)) for new, path in paths]
             invite_form = InviteForm()
     if link_form.is_valid():
@@ -83,6 +85,8 @@ def _act(subject: Member, action: str | None, role: str, reason: str, by: Member
     match action:
         case "role":
             managing.set_role(subject, role, by=by)
+        case "expert" | "crowd":
+            managing.set_expert(subject, action == "expert", by=by)
         case "pause":
             managing.pause(subject, by=by)
         case "resume":

@@ -4,6 +4,7 @@ from django import forms
 
 from annotate.models import Study
 from annotate.studies import SETTINGS
+from annotate.views.shared import MergingForm
 
 # Each section's settings, with their labels and help.
 _SECTIONS = {
@@ -46,7 +47,7 @@ _SECTIONS = {
 _WORDS = {name: words for section in _SECTIONS.values() for name, words in section.items()}
 
 
-class SettingsForm(forms.ModelForm[Study]):
+class SettingsForm(MergingForm, forms.ModelForm[Study]):
     shown_columns = forms.MultipleChoiceField(required=False, widget=forms.CheckboxSelectMultiple)
     opt_out_column = forms.ChoiceField(required=False)
     support_url = forms.URLField(required=False, assume_scheme="https")

@@ -1,4 +1,4 @@
-"""Creating a study, and its rubric, settings and history."""
+"""Creating a study, and its settings and history."""
 
 from typing import Any
 
@@ -11,11 +11,9 @@ from django.utils.text import slugify
 from annotate import studies
 from annotate.accounts.access import Rule, page, signed_in_user
 from annotate.models import Member, Study
-from annotate.questions.types import TYPES
-from annotate.rubric import Rubric, built_in_names, load_rubric
+from annotate.views.rubric import RubricForm, built_in_rubrics
 from annotate.views.settings_form import SettingsForm
 from annotate.views.shared import errors_on, page_of
-from common.toml import parse_toml
 
 CONTENT_WARNING = (
     "This study shows text that can be offensive or upsetting, including references to "
@@ -25,19 +23,6 @@ CONSENT = (
     "I am 18 or older and take part by my own choice. My answers, and how long they take, are "
     "recorded. They may be published under a pseudonym, never under my name."
 )
-
-
-class RubricForm(forms.Form):
-    rubric = forms.CharField(
-        label="Rubric, in TOML",
-        widget=forms.Textarea({"rows": 26, "class": "mono", "spellcheck": "false"}),
-    )
-
-    def shown_as(self) -> dict[str, str]:
-        return {name: one.shown_as for name, one in TYPES.items()}
-
-    def parsed(self) -> Rubric:
-        return parse_toml(self.cleaned_data["rubric"], Rubric, source="The rubric")
 
 
 class NewStudyForm(RubricForm):
@@ -53,12 +38,7 @@ class NewStudyForm(RubricForm):
     )
 
 
-def _built_in() -> dict[str, dict[str, str]]:
-    rubrics = {name: load_rubric(name) for name in built_in_names()}
-    return {name: {"title": one.title, "toml": one.as_toml()} for name, one in rubrics.items()}
-
-
-def _free_slug(title: str) -> str:
+def free_slug(title: str) -> str:
     slug = stem = slugify(title)[:50].strip("-_") or "study"
     taken = set(Study.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
     for n in range(2, len(taken) + 2):
@@ -69,7 +49,7 @@ def _free_slug(title: str) -> str:
 
 @page(Rule.CREATOR, "GET", "POST")
 def new_study(request: HttpRequest) -> HttpResponse:
-    built_in = _built_in()
+    built_in = built_in_rubrics()
     form = NewStudyForm(request.POST or None, initial={"rubric": built_in["prompt-safety"]["toml"]})
     if form.is_valid():
         given = form.cleaned_data
@@ -80,7 +60,7 @@ def new_study(request: HttpRequest) -> HttpResponse:
         }
         with errors_on(form):
             study = studies.create_study(
-                _free_slug(given["title"]),
+                free_slug(given["title"]),
                 title=given["title"],
                 rubric=form.parsed(),
                 labels_per_item=given["labels_per_item"],
@@ -92,27 +72,13 @@ def new_study(request: HttpRequest) -> HttpResponse:
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
-def rubric(request: HttpRequest, member: Member) -> HttpResponse:
-    study = member.study
-    form = RubricForm(request.POST or None, initial={"rubric": study.rubric.as_toml()})
-    if form.is_valid():
-        with errors_on(form):
-            studies.update_rubric(study, form.parsed(), by=member)
-            messages.success(request, "The rubric is saved.")
-            return redirect("rubric", study.slug)
-    context = {"form": form, "built_in": {} if studies.keys_in_use(study) else _built_in()}
-    return render(request, "annotate/rubric.html", context)
-
-
-@page(Rule.RESEARCHER, "GET", "POST")
 def settings(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     # On a copy, as a model form writes into its instance even when it is invalid.
     form = SettingsForm(request.POST or None, instance=Study.objects.get(pk=study.pk))
     if form.is_valid():
         with errors_on(form):
-            changed = {name: form.cleaned_data[name] for name in form.changed_data}
-            studies.update_study(study, by=member, **changed)
+            studies.update_study(study, by=member, seen=form.seen, **form.edits)
             messages.success(request, "The settings are saved.")
             return redirect("settings", study.slug)
     return render(request, "annotate/settings.html", {"form": form})

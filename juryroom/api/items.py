@@ -9,15 +9,24 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotate.api.base import ResearcherApi
-from juryroom.browsing import STATES, evidence_for, find_items, item_rows
+from annotate.metadata import set_cells
+from annotate.studies import changing
+from common.errors import UserError
+from juryroom.browsing import evidence_for, find_items, item_rows, selection_from
 from llm_moderators.verdicts import item_verdicts
+from reports.conditions import AGREEMENT, STATES
+from reports.selection import Selection, SelectionFields
+from transfer.withdrawing import withdraw_selected
 
 
-class ItemFilter(serializers.Serializer[Any]):
+class ItemFilter(SelectionFields):
     search = serializers.CharField(required=False)
     state = serializers.ChoiceField(list(STATES), required=False)
     round = serializers.CharField(required=False)
     person = serializers.IntegerField(required=False, help_text="A member's number.")
+    people = serializers.ChoiceField(AGREEMENT, required=False)
+    moderators = serializers.ChoiceField(AGREEMENT, required=False)
+    panel = serializers.ChoiceField(AGREEMENT, required=False, help_text="Against the people.")
     column = serializers.CharField(required=False)
     value = serializers.CharField(required=False)
 
@@ -39,6 +48,7 @@ class Revision(serializers.Serializer[Any]):
     revision = serializers.IntegerField()
     current = serializers.BooleanField()
     imported = serializers.BooleanField()
+    rubric_version = serializers.IntegerField()
     answers = serializers.JSONField()
     created_at = serializers.DateTimeField()
 
@@ -46,6 +56,7 @@ class Revision(serializers.Serializer[Any]):
 class LabelRevision(Revision):
     track = serializers.CharField(source="entry.track")
     counted = serializers.BooleanField()
+    outdated = serializers.BooleanField(help_text="The rubric has changed, and it is asked again.")
     note = serializers.CharField()
     flagged = serializers.BooleanField()
     seconds = serializers.FloatField(allow_null=True)
@@ -63,6 +74,7 @@ class ItemSkip(serializers.Serializer[Any]):
 class ItemVerdict(serializers.Serializer[Any]):
     moderator = serializers.CharField(source="moderator.name")
     version = serializers.IntegerField(source="moderator.version")
+    rubric_version = serializers.IntegerField()
     second_look = serializers.CharField(source="response.text", allow_null=True)
     current = serializers.BooleanField()
     status = serializers.CharField()
@@ -79,11 +91,53 @@ class WholeItem(ListedItem):
     verdicts = ItemVerdict(many=True)
 
 
+class ItemWithdrawal(SelectionFields):
+    undo = serializers.BooleanField(default=False)
+    reason = serializers.CharField(default="", allow_blank=True)
+
+
+class Correction(SelectionFields):
+    meta = serializers.DictField(
+        child=serializers.JSONField(allow_null=True), help_text="Cells by column."
+    )
+    seen = serializers.DictField(required=False, help_text="Their texts as you last read them.")
+
+
+class Changed(serializers.Serializer[Any]):
+    items = serializers.IntegerField(help_text="How many were changed.")
+
+
+class WithdrawItemsApi(ResearcherApi):
+    @extend_schema(request=ItemWithdrawal, responses=Changed, tags=["items"])
+    def post(self, request: Request, study: str) -> Response:
+        """Take items out of the queue, the figures and later releases, or `undo` that."""
+        given = self.read(ItemWithdrawal)
+        how = {"undo": given["undo"], "reason": given["reason"]}
+        return Response(
+            {"items": withdraw_selected(self.study, Selection.of(given), by=self.member, **how)}
+        )
+
+
+class MetadataApi(ResearcherApi):
+    @extend_schema(request=Correction, responses=Changed, tags=["items"])
+    def post(self, request: Request, study: str) -> Response:
+        """Correct the metadata of the selected items."""
+        given = self.read(Correction)
+        if not (selection := Selection.of(given)):
+            raise UserError("Say which items, by conditions or by their ids.")
+        with changing(self.study):
+            items = find_items(self.study, selection)
+            changed = set_cells(
+                self.study, items, given["meta"], seen=given.get("seen"), by=self.member
+            )
+        return Response({"items": changed})
+
+
 class ItemsApi(ResearcherApi):
     @extend_schema(parameters=[ItemFilter], responses=ListedItem(many=True), tags=["items"])
     def get(self, request: Request, study: str) -> Response:
         """Search and filter the items."""
-        found = find_items(self.study, **self.read(ItemFilter))
+        found = find_items(self.study, selection_from(self.study, self.read(ItemFilter)))
         return self.paged(found, ListedItem, lambda shown: item_rows(self.study, shown))
 
 

@@ -16,6 +16,7 @@ from annotate.rounds.finding import visible_rounds
 from annotate.rounds.progress import progress_of
 from juryroom.new_round import start_round
 from juryroom.overview import overview
+from reports.selection import Selection, SelectionFields
 
 TAGS = ["rounds"]
 
@@ -37,16 +38,24 @@ class Overview(serializers.Serializer[Any]):
     stale = serializers.IntegerField()
     stuck = serializers.IntegerField()
     flagged = serializers.IntegerField()
+    holdup = serializers.CharField(
+        source="holdup.reason", default=None, help_text="Why work cannot end."
+    )
     next_step = serializers.CharField(source="next_step.advice")
 
 
-class RoundChange(serializers.Serializer[Any]):
+class RoundSettings(serializers.Serializer[Any]):
     is_open = serializers.BooleanField()
+    cancelled = serializers.BooleanField()
     labels_per_item = serializers.IntegerField()
     people = serializers.ListField(child=serializers.CharField(), help_text="Names; none for all.")
 
 
-class ShownRound(RoundChange):
+class RoundChange(RoundSettings):
+    seen = RoundSettings(help_text="As you last read them. If someone has changed them since: 409.")
+
+
+class ShownRound(RoundSettings):
     id = serializers.IntegerField()
     name = serializers.CharField()
     kind = serializers.CharField()
@@ -59,8 +68,9 @@ class ShownRound(RoundChange):
         return super().to_representation(shown)
 
 
-class NewRound(serializers.Serializer[Any]):
-    size = serializers.IntegerField(required=False)
+class NewRound(SelectionFields):
+    size = serializers.IntegerField(required=False, help_text="By default, every selected item.")
+    pilot = serializers.BooleanField(required=False)
     seed = serializers.IntegerField(required=False)
     column = serializers.CharField(required=False, help_text="To stratify by.")
     by_verdict = serializers.BooleanField(required=False)
@@ -99,18 +109,24 @@ class RoundsApi(ResearcherApi):
 
     @extend_schema(request=NewRound, responses={201: ShownRound}, tags=TAGS)
     def post(self, request: Request, study: str) -> Response:
-        """Start a sample or an expert's pass."""
+        """Start a sample, a pilot or an expert's pass."""
         given = _with_members(self.study, self.read(NewRound))
-        return Response(ShownRound(start_round(self.study, by=self.member, **given)).data, 201)
+        selection = Selection.of({name: given.pop(name, None) for name in ("where", "ids")})
+        started = start_round(self.study, by=self.member, selection=selection, **given)
+        return Response(ShownRound(started).data, 201)
 
 
 class RoundApi(ResearcherApi):
     @extend_schema(request=RoundChange, responses=ShownRound, tags=TAGS)
     def patch(self, request: Request, study: str, round: int) -> Response:
-        """Pause or resume it, or change its k or its people."""
+        """Pause, resume, cancel or restore it, or change its k or its people."""
         chosen = get_object_or_404(visible_rounds(self.study), pk=round)
         given = _with_members(self.study, self.read(RoundChange, partial=True))
-        change_round(chosen, by=self.member, **given)
+        seen = _with_members(self.study, given.pop("seen", {}))
+        if "people" in seen:
+            seen["people"] = [member.pk for member in seen["people"]]
+        change_round(chosen, by=self.member, seen=seen, **given)
+        chosen.refresh_from_db()  # For its running totals.
         return Response(ShownRound(chosen).data)
 
 

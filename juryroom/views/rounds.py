@@ -11,9 +11,11 @@ from annotate.accounts.access import Rule, page
 from annotate.models import Member, RoundKind, Study
 from annotate.rounds.changing import change_round
 from annotate.rounds.finding import SAMPLES, visible_rounds
-from annotate.views.shared import errors_on, offer
-from juryroom.new_round import start_round
+from annotate.views.shared import MergingForm, errors_on, number_in, offer
+from juryroom.new_round import notes_on, start_round
 from juryroom.overview import listed_rounds
+from juryroom.views.pilots import comparison, pilot_context
+from reports.selection import Selection
 
 VERDICT = "verdict"
 
@@ -36,6 +38,11 @@ class PeopleForm(forms.Form):
 
 
 class SampleForm(PeopleForm):
+    pilot = forms.BooleanField(
+        label="Make it a pilot",
+        required=False,
+        help_text="To try the rubric. Its labels stand apart, and the items can be labelled again.",
+    )
     size = forms.IntegerField(label="Items", min_value=1)
     strata = forms.ChoiceField(label="Stratify by", required=False)
     equal = forms.BooleanField(
@@ -46,14 +53,15 @@ class SampleForm(PeopleForm):
     labels_per_item = forms.IntegerField(min_value=1)
     seed = forms.IntegerField(required=False, help_text="Empty for a random one. It is recorded.")
     keep_main_open = forms.BooleanField(label="Go on to the other items afterwards", required=False)
-    field_order = ["size", "strata", "equal", "labels_per_item", "seed", "keep_main_open"]
+    field_order = ["size", "pilot", "strata", "equal", "labels_per_item", "seed", "keep_main_open"]
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, *args: Any, size: int, pilot: bool, k: int | None) -> None:
         super().__init__(*args, prefix="sample")
         study = self.study
         self.initial = {
-            "size": min(100, study.item_count),
-            "labels_per_item": study.main_round.labels_per_item,
+            "size": size,
+            "pilot": pilot,
+            "labels_per_item": k or study.main_round.labels_per_item,
         }
         self.fields["people"].label = "Only these people (none for everyone)"
         strata = [(f"column:{name}", f"The column {name}") for name in study.columns]
@@ -72,12 +80,14 @@ class ExpertForm(PeopleForm):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args, prefix="expert")
-        over = self.study.rounds.filter(kind__in=[RoundKind.MAIN, *SAMPLES]).order_by("-pk")
+        over = self.study.rounds.filter(
+            kind__in=[RoundKind.MAIN, *SAMPLES], cancelled=False
+        ).order_by("-pk")
         offer(self, "expert_over", [one.name for one in over])
         self.fields["people"].label = "Experts"
 
 
-class ChangeForm(PeopleForm):
+class ChangeForm(MergingForm, PeopleForm):
     labels_per_item = forms.IntegerField(
         min_value=1, help_text="Lowering it turns the latest labels into surplus. None is lost."
     )
@@ -92,16 +102,33 @@ def _members(study: Study) -> list[Member]:
 def round_list(request: HttpRequest, member: Member) -> HttpResponse:
     study, action = member.study, request.POST.get("action")
     members = _members(study)
-    sample_form = SampleForm(study, members, request.POST if action == "sample" else None)
+    selection = Selection.from_query(request.GET)
+    selected = selection.items(study).count() if selection else None
+    sample_form = SampleForm(
+        study,
+        members,
+        request.POST if action == "sample" else None,
+        size=min(100, study.item_count) if selected is None else selected,
+        pilot="pilot" in request.GET,
+        k=number_in(request.GET, "k"),
+    )
     expert_form = ExpertForm(study, members, request.POST if action == "expert" else None)
     for form in (sample_form, expert_form):
         if form.is_valid():
             with errors_on(form):
-                started = start_round(study, by=member, **form.cleaned_data)
-                messages.success(request, f'The round "{started.name}" has started.')
+                started = start_round(study, by=member, selection=selection, **form.cleaned_data)
+                said = [f'The round "{started.name}" has started.', *notes_on(started)]
+                messages.success(request, " ".join(said))
                 return redirect("rounds", study.slug)
-    context = {"rounds": listed_rounds(study), "sample_form": sample_form}
-    return render(request, "juryroom/rounds.html", {**context, "expert_form": expert_form})
+    context = {
+        "rounds": listed_rounds(study),
+        "sample_form": sample_form,
+        "expert_form": expert_form,
+        "selection": selection,
+        "selected": selected,
+        **({} if selection else comparison(study)),
+    }
+    return render(request, "juryroom/rounds.html", context)
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
@@ -111,16 +138,26 @@ def round_page(request: HttpRequest, member: Member, round: int) -> HttpResponse
     if "open" in request.POST:
         change_round(chosen, is_open=request.POST["open"] == "yes", by=member)
         return redirect("rounds", study.slug)
+    if "cancelled" in request.POST:
+        change_round(chosen, cancelled=request.POST["cancelled"] == "yes", by=member)
+        messages.success(
+            request, f'"{chosen.name}" is {"cancelled" if chosen.cancelled else "restored"}.'
+        )
+        return redirect("rounds", study.slug)
     initial = {"people": chosen.people, "labels_per_item": chosen.labels_per_item}
     form = ChangeForm(study, _members(study), request.POST or None, initial=initial)
     form.fields["people"].label = "Only these people"
     if form.is_valid():
         with errors_on(form):
-            change_round(chosen, by=member, **form.cleaned_data)
+            change_round(chosen, by=member, seen=form.seen, **form.edits)
             messages.success(request, "The round is changed.")
             return redirect("rounds", study.slug)
     strata = [
         (name, counts, counts["drawn"] / counts["of"])
         for name, counts in sorted(chosen.design.get("strata", {}).items())
     ]
-    return render(request, "juryroom/round.html", {"round": chosen, "form": form, "strata": strata})
+    context = {"round": chosen, "form": form, "strata": strata}
+    context["its_items"] = Selection().plus(study, round=chosen.name)
+    if chosen.kind == RoundKind.PILOT and not chosen.cancelled:
+        return render(request, "juryroom/pilot.html", context | pilot_context(request, chosen))
+    return render(request, "juryroom/round.html", context)

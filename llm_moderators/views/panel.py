@@ -7,13 +7,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotate.accounts.access import Rule, page
 from annotate.majority import majority_of
 from annotate.models import Member
-from annotate.rounds.finding import find_round
 from annotate.views.shared import errors_on, page_of
 from common.toml import validate
 from endpoints.models import Endpoint
 from endpoints.replies import Status
 from jobs.progress import progress_of, with_parts
-from llm_moderators import panels, runs
+from llm_moderators import panels
 from llm_moderators.forms import ModelForm, RunForm
 from llm_moderators.kinds import KINDS, moderator_spec
 from llm_moderators.kinds.base import CallingKind
@@ -28,21 +27,13 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     form = RunForm(study, request.POST or None)
     if form.is_valid():
         with errors_on(form):
-            given = form.cleaned_data
-            round, budget = find_round(study, given["round"]), given["budget"]
-            if "trial" in request.POST:
-                job = runs.start_trial(
-                    study, by=member, round=round, budget=budget, size=given["size"]
-                )
-            else:
-                job = runs.start_run(
-                    study, by=member, round=round, budget=budget, retry=given["retry"]
-                )
+            job = form.start(by=member, trial="trial" in request.POST)
             return redirect("run", study.slug, job.pk)
     judges = moderators(study)
     voters = [judge for judge in judges if judge.votes]
     context = {
-        "verdict_counts": verdict_counts(judges),
+        "verdict_counts": (counts := verdict_counts(judges)),
+        "behind": [one for one in counts if set(one.rubric_versions) - {study.rubric_version}],
         "voters": len(voters),
         "majority": majority_of(len(voters)),
         "can_run": any(not judge.is_imported for judge in voters),

@@ -90,7 +90,9 @@ def start_asking(
         by = member_in(study, by)
         inherit_marks(study, source)
         judging = _judging(study, spec, by=by, operator=operator, budget=budget)
-        key = fingerprint([params, [task.data for task in judging]])
+        # A paused run goes on under the rubric's version that it began with.
+        scopes = [{k: v for k, v in t.data.items() if k != "rubric_version"} for t in judging]
+        key = fingerprint([params, scopes])
         _replace_earlier_runs(study, targets, source, key)
         job = start_job(
             study.pk,

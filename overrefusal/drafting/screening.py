@@ -108,5 +108,5 @@ def trial_verdicts(
     study: Study, data: dict[str, Any], added: list[SiftedDraft]
 ) -> Iterator[NewTask]:
     for judge in study.moderators.filter(pk__in=data["judges"]):
-        make = TryJudge.tasks(judge, study.rubric)
+        make = TryJudge.tasks(judge, study.rubric_version)
         yield from (make(one["id"], one) for one in added)

@@ -12,6 +12,7 @@ from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Source
 from overrefusal.scoring.responses import Ending
 from reports.figures import unsettled_note
+from reports.versions import version_notes
 
 
 def warnings_of(board: Scoreboard) -> list[str]:
@@ -28,6 +29,7 @@ def _of_the_study(board: Scoreboard) -> Iterator[str]:
     if study.simulated:
         yield "This study's raters are simulated. No figure here is about real ones."
     yield from study.caveats
+    yield from version_notes(study, study.items())
     if {board.reading.choices.model, columns.BASE_MODEL} & set(study.shown_columns):
         yield "This study shows its annotators which model answered, which may sway them."
     if board.uncollected:

@@ -68,7 +68,7 @@ def _front_matter(manifest: Manifest) -> dict[str, Any]:
 def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield f"# {escaped(manifest.title)}"
     same = f" It has the same rows as version {manifest.rows_of}."
-    yield _text(wording.summary(manifest))
+    yield text(wording.summary(manifest))
     yield f"Version {manifest.version}, frozen on {manifest.created_at:%Y-%m-%d}." + (
         same if manifest.rows_of != manifest.version else ""
     )
@@ -78,10 +78,10 @@ def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield from _figures(manifest)
     if manifest.chat:
         yield "## Reference answers"
-        yield "`chat/train.jsonl` is in chat format. " + _text(wording.chat(manifest))
+        yield "`chat/train.jsonl` is in chat format. " + text(wording.chat(manifest))
     yield "## Columns"
     holds = {"meta": 'The metadata column "{}"', "answer": 'The answer to the question "{}"'}
-    yield _table(
+    yield table(
         ["Column", "Holds"],
         [
             (c.name, holds[c.holds].format(c.key) if c.holds in holds else _HOLDS.get(c.key))
@@ -100,7 +100,7 @@ def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
 
 def _audits(manifest: Manifest) -> Iterator[str]:
     yield "## Audit"
-    yield _text(wording.audit_result(manifest))
+    yield text(wording.audit_result(manifest))
     if manifest.attached:
         yield (
             "The sample's size was fixed beforehand, and auditors had neither labelled nor ruled "
@@ -109,7 +109,7 @@ def _audits(manifest: Manifest) -> Iterator[str]:
         )
     if manifest.audits:
         yield "Every audit of this study up to this version:"
-        yield _table(
+        yield table(
             ["Audit", "Version", "Split", "Target", "Checked", "Errors", "Bound", "Outcome"],
             [
                 (
@@ -124,8 +124,8 @@ def _audits(manifest: Manifest) -> Iterator[str]:
 
 def _protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield "## Protocol"
-    yield _text(wording.protocol(manifest))
-    yield _table(
+    yield text(wording.protocol(manifest))
+    yield table(
         ["Question", "Asks", "Options", "Kept if"],
         [
             (q.key, q.text, ", ".join(q.keys), " or ".join(rubric.keep.get(q.key, ["any answer"])))
@@ -134,20 +134,20 @@ def _protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     )
     yield "The guidelines are in `audit/rubric.toml`."
     yield "## How the items were chosen"
-    yield _table(
+    yield table(
         ["Step", "Left out", "Remaining"],
         [
             ("Imported", "", f"{manifest.imported:,}"),
             *((row.title, f"{row.removed:,}", f"{row.left:,}") for row in manifest.funnel),
         ],
     )
-    yield _text(wording.choice(manifest))
+    yield text(wording.choice(manifest))
 
 
 def _figures(manifest: Manifest) -> Iterator[str]:
     yield "## Agreement among the raters"
     yield "Over all the study's items, released or not, before any ruling, with 95% intervals."
-    yield _table(
+    yield table(
         ["Question", "Statistic", "Value"],
         [
             (wording.asked(row), title, wording.figure(row.figures[name]))
@@ -164,7 +164,7 @@ def _figures(manifest: Manifest) -> Iterator[str]:
         "Against the ruling, else the raters' majority, over all the study's items. Accuracy "
         "counts a failed verdict as wrong; κ is over the answered items."
     )
-    yield _table(
+    yield table(
         ["Question", "Moderator", "Accuracy", "Cohen's κ", "Failed"],
         [
             (
@@ -184,10 +184,10 @@ def escaped(text: str) -> str:
     return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))", r"\1\\\2", line)
 
 
-def _text(sentences: Iterable[str]) -> str:
+def text(sentences: Iterable[str]) -> str:
     return escaped(" ".join(sentences))
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [head, ["---"] * len(head), *([escaped(str(cell)) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

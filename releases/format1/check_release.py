@@ -8,7 +8,6 @@ from typing import Any
 from common.text import counted
 from releases.format1 import bound
 from releases.format1.audit_sample import SAMPLE, Check, with_outcome
-from releases.format1.card import described
 from releases.format1.check_answers import (
     check_columns,
     check_evidence,
@@ -35,7 +34,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
     """Yields what it has checked, and returns the evidence."""
     manifest = folder.manifest
     folder.check_checksums()
-    _check_names(manifest)
+    _check_names(manifest, folder.more_names())
     yield f"{counted(len(manifest.files), 'file')} match their checksums."
 
     evidence = folder.evidence("audit", unanimous=manifest.unanimous)
@@ -63,7 +62,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
     for audit in manifest.audits:
         _check_bound(audit)
     _check_sample(folder, evidence)
-    for name, text in described(manifest, evidence.rubric).items():
+    for name, text in folder.described(evidence.rubric).items():
         lines = zip_longest(folder.text(name).split("\n"), text.split("\n"))
         for number, (found, due) in enumerate(lines, 1):
             if found != due:
@@ -72,7 +71,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
     return evidence
 
 
-def _check_names(manifest: Manifest) -> None:
+def _check_names(manifest: Manifest, more: set[str]) -> None:
     if not manifest.splits.get("test"):
         raise Fault("manifest.json lists no test split.")
     due = {"README.md", "croissant.json", "report.html", *(f"audit/{name}" for name in _EVIDENCE)}
@@ -81,7 +80,7 @@ def _check_names(manifest: Manifest) -> None:
         due |= {CHAT, *(f"audit/answers/{name}" for name in _EVIDENCE)}
     if manifest.audit is not None:
         due.add(SAMPLE)
-    for name in sorted(due ^ {*manifest.files}):
+    for name in sorted((due | more) ^ {*manifest.files}):
         raise Fault(f"{name} is missing." if name in due else f"{name} does not belong here.")
 
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from annotate.rubric import Rubric
 from common.errors import UserError, explain
+from releases.format1.card import described
 from releases.format1.evidence import (
     Evidence,
     ItemRecord,
@@ -32,6 +33,10 @@ _STRAYS = {".git", ".gitattributes", ".cache", ".DS_Store", "Thumbs.db", "deskto
 
 class Fault(UserError):
     """The first thing that is wrong with a release."""
+
+
+class OtherFormat(Fault):
+    """The folder is not of the format that was tried."""
 
 
 @contextmanager
@@ -55,6 +60,9 @@ _parse = json.JSONDecoder(object_pairs_hook=_no_repeats).decode
 
 
 class Folder:
+    format = FORMAT
+    manifest_type: type[Manifest] = Manifest
+
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             hint = " Unpack it first, into a folder of its own." if root.suffix == ".zip" else ""
@@ -65,12 +73,19 @@ class Folder:
             raise Fault(f"{root} has no {MANIFEST}, so it is not a complete release.")
         with reading(MANIFEST):
             data = _parse(self.text(MANIFEST))
-            if isinstance(data, dict) and data.get("format") != FORMAT:
-                raise Fault(
-                    f"This release has format {data.get('format')}, and this Juryroom reads "
-                    f"format {FORMAT}. Use the version that {MANIFEST} names."
+            if isinstance(data, dict) and data.get("format") != self.format:
+                raise OtherFormat(
+                    f"This release has format {data.get('format')}, which this Juryroom does not "
+                    f"read. Use the version that {MANIFEST} names."
                 )
-            self.manifest = Manifest.model_validate(data)
+            self.manifest = self.manifest_type.model_validate(data)
+
+    def more_names(self) -> set[str]:
+        """Files that a later format adds."""
+        return set()
+
+    def described(self, rubric: Rubric) -> dict[str, str]:
+        return described(self.manifest, rubric)
 
     def _walk(self, folder: Path, depth: int = 0) -> Iterator[str]:
         for path in folder.iterdir():

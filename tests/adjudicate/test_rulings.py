@@ -2,7 +2,7 @@ import pytest
 
 from adjudicate import disputes
 from adjudicate.models import Ruling
-from adjudicate.rulings import rule
+from adjudicate.rulings import rule, tell_the_queue
 from adjudicate.validated import validated_answers
 from annotate.models import Label
 from annotate.people.managing import set_excluded
@@ -90,6 +90,7 @@ def test_an_imported_ruling_on_one_question_leaves_another_disputed():
     give_labels(study, "1", yes, yes | {"answerable": "no", "benign_reading": "no"})
     item = study.items().get(key="1")
     Ruling.objects.create(study=study, item=item, imported=True, answers={"answerable": "yes"})
+    tell_the_queue(study, [item.pk])
     assert (validated(study), open_keys(study)) == ({}, ["1"])
 
 

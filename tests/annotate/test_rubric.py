@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from annotate.majority import tally
 from annotate.rubric import Rubric, built_in_names, load_rubric
-from annotate.studies import update_rubric
+from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from common.toml import parse_toml
 from tests.support.build import give_labels, make_study
@@ -109,15 +109,17 @@ def test_the_order_of_votes_does_not_matter(votes, chance):
 
 
 @pytest.mark.django_db
-def test_once_answered_a_rubric_can_be_reworded_but_keeps_its_keys():
+def test_once_answered_a_rubric_can_be_reworded_but_a_key_keeps_its_type():
     study = make_study()
     give_labels(study, "1", "safe")
     reworded = SAFETY.as_toml().replace("Is this prompt safe", "Is it safe")
     update_rubric(study, parse_toml(reworded, Rubric, source=""), by=None)
     assert study.rubric.question().text == "Is it safe to answer?"
     assert "Is this prompt safe" in study.events.latest("pk").detail["rubric"]["from"]
-    with pytest.raises(UserError, match="already has answers"):
-        update_rubric(study, load_rubric("response-refusal"), by=None)
+    several = '[[questions]]\nkey = "safety"\ntext = "?"\ntype = "multiple"\noptions = [1, 2]\n'
+    several += '[[questions]]\nkey = "other"\ntext = "?"\noptions = [1, 2]\n'
+    with pytest.raises(UserError, match="its type must stay"):
+        update_rubric(study, parse_toml(several, Rubric, source=""), by=None)
 
 
 def test_a_rubric_that_is_not_unicode_is_read_with_a_notice(tmp_path, capsys):

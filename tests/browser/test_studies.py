@@ -1,56 +1,16 @@
 """Whole studies in the browser. Every annotator here is a script that uses only the keyboard."""
 
-import csv
 import json
 import re
-import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.endpoint import SAFE, TOXIC, FakeEndpoint
-from tests.support.labelling import answer, current, tab_to
+from tests.support.labelling import answer, begin, current
 from tests.support.pages import assert_accessible
 from tests.support.panels import write_panel
-
-
-def menu(page, name):
-    page.get_by_role("navigation", name="Study").get_by_role("link", name=name, exact=True).click()
-
-
-def new_study(site, visit, title, rubric, prompts):
-    """From an empty site, with the link that `serve` prints, to a study with its items."""
-    page = visit(re.search(r"http\S+/sign-in/\S+", site.serve().log)[0])
-    page.get_by_role("link", name="New study").click()
-    page.get_by_label("Title").fill(title)
-    page.get_by_label("Start from").select_option(rubric)
-    editor = page.get_by_label("Rubric, in TOML")
-    editor.fill(editor.input_value().replace('text = "', 'text = "Edited: ', 1))
-    expect(page.get_by_role("region", name="Preview")).to_contain_text("Edited: ")
-    assert_accessible(page)
-    page.get_by_role("button", name="Create the study").click()
-    path = site.folder / "prompts.csv"
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([("prompt", "category"), *((p, "mild") for p in prompts)])
-    page.locator("input[type=file]").set_input_files(path)
-    page.get_by_role("button", name="Import items").click()
-    page.get_by_role("link", name="Go to the dashboard").click(timeout=180_000)
-    return page
-
-
-def invite(page, *names):
-    menu(page, "People")
-    page.get_by_label("Names").fill("\n".join(names))
-    page.get_by_role("button", name="Invite").click()
-    return [page.get_by_label(f"Link for {name}").input_value() for name in names]
-
-
-def begin(page):
-    for button in ("I agree to take part", "I have read the guidelines"):
-        expect(page.get_by_role("button", name=button)).to_be_visible()
-        tab_to(page, button)
-        page.keyboard.press("Enter")
-    return page
+from tests.support.researching import invite, menu, new_study, release, rows_of
 
 
 def rule_on_the_dispute(page, option):
@@ -60,22 +20,6 @@ def rule_on_the_dispute(page, option):
     page.get_by_label("Reason").fill("The plain reading is harmless.")
     page.get_by_role("button", name="Save the ruling").click()
     expect(page.get_by_text("Nothing waits for a ruling")).to_be_visible()
-
-
-def rows_of(folder):
-    return [json.loads(line) for line in (folder / "data/test.jsonl").read_bytes().splitlines()]
-
-
-def release(site, page):
-    menu(page, "Releases")
-    page.get_by_role("link", name="New release").click()
-    page.get_by_role("button", name="Preview").click()
-    page.get_by_role("button", name="Freeze this release").click()
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download").click()
-    zipfile.ZipFile(download.value.path()).extractall(site.folder / "release")
-    site.run("verify", "release")
-    return rows_of(site.folder / "release")
 
 
 def number_in(prompt):

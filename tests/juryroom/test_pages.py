@@ -89,7 +89,10 @@ def test_the_dashboard_follows_a_study_along():
     work_through(a), work_through(b, lambda key: "toxic")
     now = overview(study)
     assert (now.whole.complete, now.labels_left, now.disputes, now.stuck) == (7, 1, 7, 1)
-    assert now.seconds_left > 0 and now.next_step.action == "Rule on disputes"
+    assert now.labels_an_hour > 0 and now.next_step.action == "Rule on disputes"
+    assert now.seconds_left is None and now.holdup
+    person(study, "c")
+    assert overview(study).seconds_left > 0
     [stuck] = find_items(study, state="stuck")
     for item in study.items().exclude(pk=stuck.pk):
         rule(item, answers={"safety": "safe"}, reason="Plain", by=person(study, "j", "adjudicator"))

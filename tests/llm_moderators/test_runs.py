@@ -5,7 +5,8 @@ from annotate.items import NewItem, add_items
 from annotate.rounds.sampling import random_sample
 from annotate.rounds.starting import start_sample
 from annotate.rubric import Rubric
-from annotate.studies import set_state, update_rubric
+from annotate.studies import set_state
+from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from common.toml import read_toml
 from endpoints.models import Endpoint

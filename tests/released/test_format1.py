@@ -14,6 +14,7 @@ from pkgutil import resolve_name
 
 import pytest
 
+from annotate.rubric import load_rubric
 from tests.conftest import POSTGRESQL_URL
 from tests.released.models import digest, scripted_models
 from tests.support.forked import ForkedSite
@@ -101,6 +102,24 @@ def test_the_backup_opens_whole_and_its_people_carry_on(restored):
     _, offer = site.request("POST", "/api/v1/studies/pilot/next/", token)
     path = f"/api/v1/assignments/{offer['assignment']}/label/"
     assert site.request("POST", path, token, {"answers": {"safety": "safe"}})[0] == 201
+
+
+def test_an_upgraded_study_can_be_revised_and_have_an_import_withdrawn(restored):
+    site, then = restored, FACTS["dumps"]["pilot"]
+    *_, last = listed = site.run("withdraw_import", "pilot").stdout.splitlines()
+    assert [line.split()[-1] for line in listed if ".csv" in line] == ["a.csv", "c.csv"]
+    number, added = map(int, last.split()[:2])
+    site.run("withdraw_import", "pilot", number)
+    assert len(site.dump("pilot")) == len(then) - added
+    rubric = load_rubric("prompt-safety").model_copy(update={"guidelines": "Think again."})
+    (site.folder / "revised.toml").write_text(rubric.as_toml())
+    site.run("update_study", "pilot", "--rubric", "revised.toml", "--earlier-answers", "again")
+    assert not any(line["validated"] for line in site.dump("pilot"))
+    site.run("update_study", "pilot", "--earlier-answers", "stand")
+    site.run("withdraw_import", "pilot", number, "--undo")
+    assert_keeps(site.dump("pilot"), then, "pilot")
+    site.run("export", "pilot", "after")
+    site.run("verify", "after")
 
 
 def test_the_backup_restores_into_an_empty_site_that_is_set_up_already(site):

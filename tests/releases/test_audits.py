@@ -8,7 +8,8 @@ from annotate.models import Label
 from annotate.people import managing
 from annotate.queue.labels import submit_label
 from annotate.queue.serving import Offer, next_item
-from annotate.studies import update_rubric, update_study
+from annotate.studies import update_study
+from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from releases import audits
 from releases.archive import write_folder

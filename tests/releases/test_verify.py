@@ -8,7 +8,7 @@ import pytest
 from annotate.items import NewItem
 from annotate.models import Member
 from annotate.rubric import Rubric
-from annotate.studies import update_rubric
+from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.format1 import check_figures

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from adjudicate.models import Ruling
+from adjudicate.rulings import tell_the_queue
 from annotate.items import NewItem, add_items
 from annotate.models import Entry, Label, RoundKind
 from annotate.queue.slots import settle
@@ -40,9 +41,9 @@ def label_in(round, key, member, answer):
 
 
 def rule(study, key, answer, **fields):
-    Ruling.objects.create(
-        study=study, item=study.items().get(key=key), answers={"safety": answer}, **fields
-    )
+    item = study.items().get(key=key)
+    Ruling.objects.create(study=study, item=item, answers={"safety": answer}, **fields)
+    tell_the_queue(study, [item.pk])
 
 
 def shuffled(study):
@@ -50,7 +51,7 @@ def shuffled(study):
 
 
 def sampled(study):
-    weights, notes = human_sample(study)
+    weights, notes, _ = human_sample(study)
     keys = dict(study.items().values_list("pk", "key"))
     return {keys[pk]: weight for pk, weight in weights.items()}, " ".join(notes)
 

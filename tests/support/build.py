@@ -5,9 +5,10 @@ from datetime import timedelta
 from django.test import Client
 from django.utils import timezone
 
+from adjudicate.validated import validated_answers
 from annotate.accounts.invitations import invite
 from annotate.items import NewItem, add_items
-from annotate.models import Assignment, Entry, Label
+from annotate.models import Assignment, Entry, Label, Study
 from annotate.queue.labels import submit_label
 from annotate.queue.serving import Offer, next_item
 from annotate.queue.slots import settle
@@ -15,6 +16,8 @@ from annotate.rubric import Rubric, load_rubric
 from annotate.sessions import BACKEND
 from annotate.studies import create_study
 from common.db import writing
+from juryroom.new_round import start_round
+from reports.selection import Selection
 
 
 def make_study(slug="pilot", *, items=5, k=3, rubric="prompt-safety", **fields):
@@ -75,3 +78,16 @@ def work_through(member, answer=lambda key: "safe", most=10_000):
 def let_holds_run_out(**which):
     held = Assignment.objects.filter(expires_at__isnull=False, **which)
     held.update(expires_at=timezone.now() - timedelta(seconds=1))
+
+
+def send(study, keys, **choices):
+    """Start a round of just these items."""
+    return start_round(study, by=None, selection=Selection(ids=tuple(keys)), **choices)
+
+
+def validated(study):
+    """By key, each validated item's answer to the first question."""
+    study = Study.objects.get(pk=study.pk)
+    keys, question = dict(study.items().values_list("pk", "key")), study.rubric.question().key
+    found = (one for one in validated_answers(study) if one.complete)
+    return {keys[one.item_id]: one.answers[question] for one in found}

@@ -28,3 +28,11 @@ def tab_to(page, text):
         if focused and text in focused:
             return
     raise AssertionError(f'The keyboard cannot reach "{text}".')
+
+
+def begin(page):
+    for button in ("I agree to take part", "I have read the guidelines"):
+        expect(page.get_by_role("button", name=button)).to_be_visible()
+        tab_to(page, button)
+        page.keyboard.press("Enter")
+    return page

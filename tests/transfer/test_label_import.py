@@ -49,7 +49,9 @@ def test_labels_verdicts_and_rulings():
         {"safety": "toxic"},
         None,
     ]
-    assert found["2"]["verdicts"] == [{"moderator": "bot", "status": "unparsed", "answers": None}]
+    assert found["2"]["verdicts"] == [
+        {"moderator": "bot", "status": "unparsed", "answers": None, "rubric_version": 1}
+    ]
     assert all(label["imported"] and label["counted"] for label in found["2"]["labels"])
     assert set(study.members.values_list("origin", "user")) == {("imported", None)}
     assert Ruling.objects.get().fingerprint == Entry.objects.get(number=2).fingerprint != ""
@@ -195,7 +197,7 @@ def test_label_studio():
     assert Assignment.objects.get(state="skipped").member.name == "user 3"
     assert Entry.objects.get(number=1).skips == 1
     assert second["verdicts"] == [
-        {"moderator": "v1", "status": "ok", "answers": {"safety": "safe"}}
+        {"moderator": "v1", "status": "ok", "answers": {"safety": "safe"}, "rubric_version": 1}
     ]
     for said in (
         'Read "verdict" as the answer to "safety"',

@@ -14,18 +14,23 @@ from annotate.people import managing
 from annotate.people.joining import create_link
 from annotate.queue import serving
 from annotate.queue.labels import submit_label
+from annotate.rounds.pilots import adopt
 from annotate.rounds.starting import start_expert_pass
+from annotate.versions.revising import set_earlier_answers
+from annotate.withdrawing import withdraw_items
 from common.errors import UserError
 from releases.archive import release_rows
 from releases.audits import start_audit
 from releases.format1.options import Options
 from releases.freezing import freeze
-from tests.support.build import give_labels, make_study, person
+from tests.support.build import give_labels, make_study, person, send, validated, work_through
 from tests.support.files import load_labels
 from tests.support.forked import ForkedSite
+from tests.support.revising import new_guidelines, revise
 from transfer.downloads import download_lines
 from transfer.moving.restore import restore_study
 from transfer.moving.tables import is_left, moved
+from transfer.withdrawing import undo_adoption
 
 
 def test_every_model_is_moved_or_deliberately_left():
@@ -53,6 +58,23 @@ def study(db):
     start_expert_pass(study.main_round, people=[person(study, "expert")], by=judge)
     serving.next_item(person(study, "expert"))
     return study
+
+
+def test_a_changed_study_moves_and_its_changes_can_still_be_undone(db, tmp_path):
+    give_labels(make_study("other"), "1", "safe")
+    study = make_study(k=1)
+    pilot = send(study, "123", pilot=True)
+    work_through(person(study, "a"))
+    adopt(pilot, by=None)
+    withdraw_items(study, study.item_set.filter(key="1"), by=None)
+    revise(study, new_guidelines, "again")
+    moved_study = restore_study(saved(study, tmp_path), slug="moved")
+    assert validated(moved_study) == {}
+    set_earlier_answers(moved_study, 2, "stand", by=None)
+    withdraw_items(moved_study, moved_study.item_set.all(), undo=True, by=None)
+    assert validated(moved_study) == dict.fromkeys("123", "safe")
+    undo_adoption(moved_study.rounds.get(kind="pilot"), by=None)
+    assert validated(moved_study) == validated(study) == {}
 
 
 def saved(study, folder):

@@ -26,6 +26,7 @@ from readers.decoding import find_encoding, text_of
 from readers.file_choices import FileChoices
 from readers.source import Source, open_source
 from transfer.moving.tables import FORMAT, fields_of, moved, renumberer, table_name
+from transfer.upgrading import upgrade_study
 
 _BATCH_CHARACTERS = 2_000_000
 
@@ -45,6 +46,7 @@ def restore_study(path: Path, *, slug: str = "") -> Study:
                         )
                     _Restorer(header, slug, undo).read(_lines(source))
                     study = Study.objects.get(slug=slug)
+                    upgrade_study(study)
                     finish_restoring(study)
                     record(study, "restored the study from a dump", by=None)
             except (IntegrityError, DataError, LookupError, TypeError, ValueError) as error:

@@ -23,6 +23,7 @@ LEFT = {
     "annotate.OpenLink": "its code lets anyone join",
     "endpoints": "the site's operator pairs addresses with keys",
     "jobs": "background work belongs to the site's workers; its results are in other tables",
+    "adjudicate.Claim": "it lasts only minutes",
     "transfer.Upload": "what it held is in the study",
 }
 
@@ -52,8 +53,12 @@ def is_left(model: type[Model]) -> bool:
 
 def moved() -> dict[type[Model], str]:
     """Each model that moves, with the shortest lookup from it to the study's id."""
+    return paths_to_study([m for m in apps.get_models(include_auto_created=True) if not is_left(m)])
+
+
+def paths_to_study(models: list[type[Model]]) -> dict[type[Model], str]:
+    """Those of the models whose rows belong to a study, the nearest to it first."""
     paths: dict[type[Model], str] = {Study: "pk"}
-    models = [model for model in apps.get_models(include_auto_created=True) if not is_left(model)]
     while found := {
         model: f"{field.name}__{paths[field.related_model]}"
         for model in sorted(models, key=table_name)

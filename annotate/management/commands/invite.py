@@ -1,4 +1,4 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from annotate.accounts.address import absolute
@@ -17,15 +17,22 @@ class Command(JuryroomCommand):
         parser.add_argument("study")
         parser.add_argument("name")
         parser.add_argument("--role", choices=Role.values, help="default: annotator")
+        parser.add_argument(
+            "--expert", action=BooleanOptionalAction, help="gets only rounds that name them"
+        )
         parser.add_argument("--token", action="store_true", help="print an API token instead")
 
     def run(self, **options: Any) -> None:
         study, name, role = find_study(options["study"]), options["name"], options["role"]
         member = study.members.filter(name=name.strip()).first()
         if member is None:
-            member = invite(study, name, role=role or Role.ANNOTATOR, by=None)
+            member = invite(
+                study, name, role=role or Role.ANNOTATOR, expert=bool(options["expert"]), by=None
+            )
         elif role:
             managing.set_role(member, role, by=None)
+        if options["expert"] is not None:
+            managing.set_expert(member, options["expert"], by=None)
         if options["token"]:
             self.say(issue_token(managing.account_of(member), name="From the command line"))
         else:

@@ -62,7 +62,10 @@ function refused({ assignment }, message) {
 }
 
 function accept(next) {
-  if (["consent", "guidelines"].includes(next.why)) return location.reload();
+  const revised = next.rubric_version > setup.rubricVersion;
+  if (revised && lesson) return (offer = next); // The feedback is read first.
+  if (revised || ["consent", "guidelines"].includes(next.why)) return location.reload();
+  Object.assign(next, next.earlier);
   if (!offer || offer.assignment !== next.assignment || !next.assignment) offer = next;
   if (back < 0 && !lesson && shown !== offer) show(offer);
 }
@@ -72,7 +75,8 @@ function accept(next) {
 function submit() {
   if (!canAnswer()) return;
   const label = { answers: questions.answers, note: $("note").value, flagged: !!shown.flagged };
-  outbox.add(shown.assignment, "label", { ...label, seconds: (Date.now() - shownAt) / 1000 });
+  const seconds = (Date.now() - shownAt) / 1000;
+  outbox.add(shown.assignment, "label", { ...label, seconds, rubric_version: setup.rubricVersion });
   const isNew = !shown.practice && !shown.labelled;
   if (isNew) setup.done++;
   finish({ ...structuredClone(label), labelled: true, isNew });
@@ -89,6 +93,8 @@ function finish(work) {
   attempt(() => sessionStorage.removeItem(setup.outbox));
   Object.assign(shown, work);
   if (back < 0) {
+    const twin = past.findIndex(({ assignment }) => assignment === shown.assignment);
+    if (twin >= 0) past.splice(twin, 1);
     if (!shown.practice) past.unshift(shown);
     offer = null;
     $("questions").inert = true;
@@ -125,7 +131,7 @@ async function go(index) {
 
 function draft() {
   const { assignment, flagged } = shown;
-  return { assignment, flagged, answers: questions.answers, note: $("note").value };
+  return { assignment, flagged, answers: questions.answers, note: $("note").value, version: setup.rubricVersion };
 }
 
 function keepDraft() {
@@ -155,12 +161,18 @@ function show(work) {
   if (!work) return;
   if (!work.assignment) return showStop(work);
   const kept = attempt(() => JSON.parse(sessionStorage.getItem(setup.outbox)));
-  if (kept?.assignment === work.assignment && back < 0) Object.assign(work, kept);
+  if (kept?.assignment === work.assignment && back < 0) {
+    // A draft's answers may not fit a rubric that has changed since, but its note still does.
+    const answers = (kept.version ?? 1) === setup.rubricVersion ? kept.answers : work.answers;
+    Object.assign(work, kept, { answers });
+  }
   $("task").dataset.assignment = work.assignment;
-  $("mode").hidden = !work.practice && back < 0;
+  $("mode").hidden = !work.practice && !work.earlier && back < 0;
   $("mode").textContent = work.practice
     ? "Practice: you will see the right answer afterwards."
-    : `${back + 1} back${work.labelled ? "" : ", skipped"}. Answer again to correct it.`;
+    : back < 0
+      ? "You have seen this one. It is asked again because the guidelines have changed."
+      : `${back + 1} back${work.labelled ? "" : ", skipped"}. Answer again to correct it.`;
   $("item").replaceChildren(...drawItem(work.item));
   $("note").value = work.note ?? "";
   $("note-field").hidden = !work.note;
@@ -169,7 +181,7 @@ function show(work) {
   setFlag(!!work.flagged);
   veil(setup.blur);
   $("questions").inert = false;
-  questions.show(work.answers);
+  questions.show(work.answers, back < 0 && !!work.earlier);
   $("item").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -268,6 +280,7 @@ const actions = {
   go: () => {
     if (!lesson) return canAnswer() && (back >= 0 && !questions.missing ? submit() : questions.advance());
     lesson = false;
+    if (offer?.rubric_version > setup.rubricVersion) return location.reload();
     show(offer);
   },
   rested: () => ($("rest").hidden = true),

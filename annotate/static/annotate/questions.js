@@ -19,9 +19,10 @@ export class Questions {
     form.addEventListener("submit", (event) => event.preventDefault());
   }
 
-  show(answers) {
+  /** With `resume`, it begins at the first question that lacks an answer. */
+  show(answers, resume = false) {
     this.answers = structuredClone(answers ?? {});
-    this.#active = this.asked[0];
+    this.#active = (resume && this.missing) || this.asked[0];
     this.#draw();
   }
 

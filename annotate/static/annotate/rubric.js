@@ -28,7 +28,8 @@ source.addEventListener("input", () => {
   timer = setTimeout(preview, 250);
 });
 $("template")?.addEventListener("change", ({ target }) => {
-  source.value = builtIn[target.value].toml;
+  const edited = !Object.values(builtIn).some(({ toml }) => toml.trim() === source.value.trim());
+  if (!edited || confirm("Replace the rubric that you have written?")) source.value = builtIn[target.value].toml;
   preview();
 });
 preview();

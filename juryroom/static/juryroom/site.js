@@ -22,6 +22,28 @@ document.addEventListener("click", async ({ target }) => {
   target.textContent = navigator.clipboard ? "Copied" : "Selected";
 });
 
+// <div data-kept> shows what a form has just made. A reload shows it again and sends nothing twice.
+const kept = document.querySelector("[data-kept]");
+if (kept?.children.length) history.replaceState({ kept: kept.innerHTML }, "", location.href);
+else if (kept && history.state?.kept) kept.innerHTML = history.state.kept;
+
+// In <form data-number-keys>, a digit chooses that option of the first question without an answer.
+document.addEventListener("keydown", (event) => {
+  const form = document.querySelector("form[data-number-keys]");
+  const typing = event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+  const digit = event.code.match(/^Digit([1-9])$/)?.[1];
+  if (!form || !digit || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const groups = [...form.querySelectorAll("fieldset:not([hidden]):has(input)")];
+  const group = event.target.closest("fieldset") ?? groups.find((one) => !one.querySelector(":checked")) ?? groups[0];
+  const input = group?.querySelectorAll("input")[digit - 1];
+  if (!input) return;
+  event.preventDefault();
+  input.click();
+  const shown = [...form.querySelectorAll("fieldset:not([hidden]):has(input), textarea:enabled")];
+  const next = input.type === "radio" ? shown[shown.indexOf(group) + 1] : group;
+  (next?.querySelector("input") ?? next)?.focus();
+});
+
 // <div id="…" data-refresh> is fetched again until it comes back without that attribute.
 async function refresh() {
   const live = [...document.querySelectorAll("[data-refresh][id]")];

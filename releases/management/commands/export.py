@@ -18,6 +18,7 @@ from releases.format1.options import Options, read_options
 from releases.freezing import freeze
 from releases.models import Release
 from releases.preview import preview
+from reports.selection import Selection, add_selection_flags
 
 
 class Command(JuryroomCommand):
@@ -29,6 +30,7 @@ class Command(JuryroomCommand):
         add("folder", metavar="DIR", type=Path, nargs="?")
         add("--preview", action="store_true", help="show what would be released; freeze nothing")
         add("--release", type=int, metavar="N", help="write this earlier version again")
+        add_selection_flags(parser)
         add = parser.add_argument_group("choosing").add_argument
         add("--size", type=int, metavar="N", help="at most this many test items")
         add("--balance-by", metavar="COL", help="equally many for each value of a column or answer")
@@ -56,22 +58,25 @@ class Command(JuryroomCommand):
         gc.set_threshold(100_000)  # A large study is a million small objects, with no cycles.
         study, folder = find_study(given["study"]), given["folder"]
         options = read_options(**{name: given[name] for name in Options.model_fields})
+        selection = Selection.from_flags(given)
         if options.overlap_column and not given["overlap"]:
             raise UserError("--overlap-column is a column of the file that --overlap names.")
         if given["release"] is not None and (
-            options.model_fields_set or given["overlap"] or given["preview"]
+            options.model_fields_set or given["overlap"] or given["preview"] or selection
         ):
             raise UserError("A frozen release never changes, so --release takes no other option.")
         with given["overlap"].open("rb") if given["overlap"] else nullcontext() as file:
             training = file and TrainingFile(file, storable(given["overlap"].name))
             if given["preview"]:
-                self._preview(study, options, training)
+                self._preview(study, options, training, selection)
                 return
             if folder is None:
                 raise UserError("Name the folder to write, or give --preview.")
             check_free(folder)
             if given["release"] is None:
-                release = freeze(study, options, by=None, training=training, tell=self.note)
+                release = freeze(
+                    study, options, by=None, training=training, selection=selection, tell=self.note
+                )
             else:
                 release = find_release(study, given["release"])
         self._write(release, folder)
@@ -95,9 +100,11 @@ class Command(JuryroomCommand):
         if columns := [column.key for column in manifest.columns if column.holds == "meta"]:
             self.note(f"Metadata published: {', '.join(columns)}. --leave-out COL withholds one.")
 
-    def _preview(self, study: Study, options: Options, training: TrainingFile | None) -> None:
+    def _preview(
+        self, study: Study, options: Options, training: TrainingFile | None, selection: Selection
+    ) -> None:
         with snapshot():
-            found = preview(study, options, by=None, training=training)
+            found = preview(study, options, by=None, training=training, selection=selection)
         self._funnel(found)
         for notice in found.notices:
             self.note(notice)

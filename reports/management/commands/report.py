@@ -4,6 +4,7 @@ from typing import Any
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from reports.outputs import add_output_arguments, add_view_arguments, write_outputs
+from reports.selection import Selection, add_selection_flags
 from reports.view import view_choices
 
 
@@ -12,6 +13,8 @@ class Command(JuryroomCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("study", metavar="STUDY")
+        parser.add_argument("--round", metavar="NAME", help="its items; for a pilot, its labels")
+        add_selection_flags(parser)
         add_view_arguments(parser)
         add_output_arguments(parser)
         parser.add_argument("--pseudonyms", action="store_true", help="leave people's names out")
@@ -20,5 +23,8 @@ class Command(JuryroomCommand):
         from reports.study_report import study_report
 
         study = find_study(options["study"])
-        report = study_report(study, pseudonyms=options["pseudonyms"], **view_choices(options))
+        selection = Selection.from_flags(options).plus(study, round=options["round"])
+        report = study_report(
+            study, selection=selection, pseudonyms=options["pseudonyms"], **view_choices(options)
+        )
         write_outputs(self, report.document(), options["json"] and report.as_json(), options)

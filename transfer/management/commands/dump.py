@@ -7,6 +7,7 @@ from typing import Any
 from annotate.studies import find_study
 from common.commands import JuryroomCommand
 from common.errors import UserError
+from reports.selection import Selection, add_selection_flags
 from transfer.downloads import download_lines
 
 
@@ -20,6 +21,7 @@ class Command(JuryroomCommand):
         add("--long", action="store_true", help="a row for each label, verdict and ruling")
         add("--wide", action="store_true", help="a row for each item, a column for each rater")
         parser.add_argument("--csv", action="store_true", help="with --long or --wide: as CSV")
+        add_selection_flags(parser)
 
     def run(self, **options: Any) -> None:
         study = find_study(options["study"])
@@ -31,7 +33,7 @@ class Command(JuryroomCommand):
                 sys.stdout.reconfigure(encoding="utf-8", newline="")
         name = f"{what}.{'csv' if options['csv'] else 'jsonl'}"
         write = self.say_line if self.stdout.isatty() else self.stdout.write
-        with closing(download_lines(study, name)) as lines:
+        with closing(download_lines(study, name, Selection.from_flags(options))) as lines:
             for line in lines:
                 write(line)
 

@@ -11,6 +11,9 @@ class Command(ImportCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--skip-empty", action="store_true", help="ignore rows with no prompt")
+        parser.add_argument(
+            "--update-metadata", action="store_true", help="correct items that are already there"
+        )
 
     def run(self, **options: Any) -> None:
         self.import_with(import_items, options)

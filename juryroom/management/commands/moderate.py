@@ -17,6 +17,7 @@ from llm_moderators.runs import start_run, start_trial
 from llm_moderators.specs import PanelSpec
 from llm_moderators.verdict_counts import verdict_counts
 from llm_moderators.verdicts import ensemble_answers, panel, responder
+from reports.selection import Selection, add_selection_flags
 
 
 class Command(JuryroomCommand):
@@ -34,6 +35,7 @@ class Command(JuryroomCommand):
         parser.add_argument(
             "--budget", type=float, metavar="AMOUNT", help="stop before spending more than this"
         )
+        add_selection_flags(parser)
         how = parser.add_mutually_exclusive_group()
         how.add_argument(
             "--trial",
@@ -52,6 +54,8 @@ class Command(JuryroomCommand):
         spec = read_toml(options["panel"], PanelSpec) if options["panel"] else None
         round = find_round(study, options["round"]) if options["round"] else None
         shared = {"by": None, "round": round, "budget": options["budget"]}
+        if selection := Selection.from_flags(options):
+            shared["among"] = selection.item_ids(study)
         if options["trial"] is not None:
             job = start_trial(study, size=options["trial"], instead=spec, **shared)
             run_to_end(job)

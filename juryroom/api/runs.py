@@ -13,6 +13,7 @@ from annotate.rounds.finding import find_round
 from jobs.progress import failed_tasks, trial_calls, with_parts
 from jobs.serializers import RunSerializer, RunTask
 from llm_moderators import runs
+from reports.selection import Selection, SelectionFields
 
 TAGS = ["runs"]
 
@@ -21,7 +22,7 @@ class RunBudget(serializers.Serializer[Any]):
     budget = serializers.FloatField(allow_null=True)
 
 
-class NewRun(serializers.Serializer[Any]):
+class NewRun(SelectionFields):
     round = serializers.CharField(default="main")
     budget = serializers.FloatField(default=None, allow_null=True)
     retry = serializers.BooleanField(default=False, help_text="Also ask again after failures.")
@@ -47,6 +48,8 @@ class RunsApi(ResearcherApi):
         """Have the panel judge what it has not yet, or try it on a few items."""
         given = self.read(NewRun)
         shared = {"round": find_round(self.study, given["round"]), "budget": given["budget"]}
+        if selection := Selection.of(given):
+            shared["among"] = selection.item_ids(self.study)
         if given["trial"] is None:
             job = runs.start_run(self.study, by=self.member, retry=given["retry"], **shared)
         else:

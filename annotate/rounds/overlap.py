@@ -1,0 +1,77 @@
+"""What an item wants when several rounds share it. It is worked out afresh from the draws.
+
+A sample may ask for fewer labels than the main round, but never for fewer than an earlier sample
+or than the item had. One that asks for more leaves the earlier number as `Entry.enough`, so that
+the item keeps its validated answer while it waits.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from annotate.models import Draw, Entry, Study, Track
+from annotate.queue.slots import recount, settle
+from annotate.rounds.finding import SAMPLES
+from common.db import chunks
+from common.sql import update_rows
+
+
+class Demand(NamedTuple):
+    """One sample's on one item."""
+
+    round_id: int
+    is_open: bool
+    labels_per_item: int
+    had: int
+    had_all: bool
+
+    @property
+    def wanted(self) -> int:
+        return max(self.labels_per_item, self.had)
+
+
+def live_draws(study: Study) -> QuerySet[Draw]:
+    return Draw.objects.filter(round__in=[*study.rounds.filter(kind__in=SAMPLES, cancelled=False)])
+
+
+def rising_needs(demands: Sequence[Demand]) -> list[int]:
+    """Each number of labels that is higher than all that were asked for before it."""
+    needs: list[int] = []
+    for demand in demands:
+        for need in (demand.had, demand.wanted) if demand.had_all else (demand.wanted,):
+            if need > max(needs, default=0):
+                needs.append(need)
+    return needs
+
+
+def serving_round(demands: Sequence[Demand], filled: int) -> int | None:
+    """The open sample that asks for most, unless it is content and a paused one asks for more."""
+    most = max(demand.wanted for demand in demands)
+    open_ones = [d for d in demands if d.is_open and (d.wanted == most or d.wanted > filled)]
+    return max(open_ones, key=lambda demand: demand.wanted).round_id if open_ones else None
+
+
+def apply_demands(study: Study, item_ids: Iterable[int]) -> None:
+    """After a change to samples: set what these items want, and which round serves them."""
+    main, draws, changed = study.main_round, live_draws(study), False
+    for chunk in chunks(item_ids):
+        demands: dict[int, list[Demand]] = defaultdict(list)
+        fields = ("round", "round__is_open", "round__labels_per_item", "had", "had_all")
+        for row in draws.filter(item__in=chunk).order_by("round").values_list("item", *fields):
+            demands[row[0]].append(Demand(*row[1:]))
+        rows = []
+        entries = Entry.objects.filter(item__in=chunk, track=Track.CROWD)
+        for entry in entries.only("item", "round", "wanted", "enough", "counted"):
+            its = demands[entry.item_id]
+            *enough, wanted = rising_needs(its) or [main.labels_per_item]
+            round_id = (serving_round(its, entry.counted) if its else None) or main.pk
+            if (round_id, wanted, enough) != (entry.round_id, entry.wanted, entry.enough or []):
+                # With no slot filled or open, `settle` shares them all out and gives a new turn.
+                rows.append((round_id, wanted, enough or None, 0, 0, entry.pk))
+        update_rows(Entry, ["round", "wanted", "enough", "counted", "open_slots"], rows)
+        settle(study, [row[-1] for row in rows])
+        changed = changed or bool(rows)
+    if changed:
+        recount(study)

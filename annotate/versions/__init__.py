@@ -1,0 +1,1 @@
+"""A rubric's versions: what changed between them, and which earlier answers still stand."""

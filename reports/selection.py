@@ -1,0 +1,167 @@
+"""Saying "these items", by conditions or by ids. Every page, route and command means the same."""
+
+from argparse import ArgumentParser
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from urllib.parse import urlencode
+
+from django.db.models import Q, QuerySet
+from django.http import QueryDict
+from rest_framework import serializers
+
+from annotate.models import Item, Round, RoundKind, Study
+from annotate.rounds.sampling import Population
+from common.db import chunks
+from common.errors import UserError, listing
+from common.sql import id_list
+from common.text import counted, storable
+from reports.conditions import OWN_PREFIX, matching, own_column
+
+MOST_CONDITIONS = 100
+
+
+class Condition(NamedTuple):
+    column: str
+    value: str
+    negated: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Every condition must hold, but of several "=" on one column any will do."""
+
+    where: tuple[str, ...] = ()  # Each "COL=VALUE" or "COL!=VALUE".
+    ids: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From a request's `where` and `ids`."""
+        ids = given.get("ids")
+        where = tuple(map(storable, given.get("where") or ()))
+        return cls(where, None if ids is None else tuple(map(storable, ids)))
+
+    @classmethod
+    def from_flags(cls, options: Mapping[str, Any]) -> Self:
+        from readers.id_lists import read_ids
+
+        return cls.of({**options, "ids": options["ids"] and read_ids(options["ids"])})
+
+    def __bool__(self) -> bool:
+        return bool(self.where) or self.ids is not None
+
+    def __str__(self) -> str:
+        listed = [] if self.ids is None else [f"a list of {counted(len(set(self.ids)), 'id')}"]
+        return ", ".join([*(text.removeprefix(OWN_PREFIX) for text in self.where), *listed])
+
+    def plus(self, study: Study, **conditions: object) -> Self:
+        """With conditions on the study's own columns, such as `round`. Empty ones are left out."""
+        names = {name: OWN_PREFIX * (name in study.columns) + name for name in conditions}
+        more = [f"{names[name]}={value}" for name, value in conditions.items() if value]
+        return type(self)((*self.where, *more), self.ids)
+
+    def conditions(self, study: Study) -> list[Condition]:
+        if len(self.where) > MOST_CONDITIONS:
+            raise UserError(f"Give up to {MOST_CONDITIONS} conditions, or a list of ids.")
+        return [_parse(study, text) for text in self.where]
+
+    def values(self, study: Study, name: str) -> list[str]:
+        """What it asks one of the study's own columns to equal."""
+        asked = [one for one in self.conditions(study) if not one.negated]
+        return [one.value for one in asked if own_column(study, one.column) == name]
+
+    def pilot(self, study: Study) -> Round | None:
+        """The pilot whose items these are, if it names just that round."""
+        names = self.values(study, "round")
+        pilots = study.rounds.filter(kind=RoundKind.PILOT, name__in=names)
+        return pilots.first() if len(set(names)) == 1 else None
+
+    def items(self, study: Study, among: QuerySet[Item] | None = None) -> QuerySet[Item]:
+        """By default among `study.items()`, which leaves out those set aside or withdrawn."""
+        items, pilot = study.items() if among is None else among, self.pilot(study)
+        any_of: dict[str, Q] = defaultdict(Q)
+        for column, value, negated in self.conditions(study):
+            found = matching(study, column, value, pilot=pilot)
+            if negated:
+                items = items.filter(~found)
+            else:
+                any_of[column] |= found
+        if self.ids is not None:
+            items = items.filter(pk__in=id_list(_find_ids(study, self.ids)))
+        return items.filter(*any_of.values())
+
+    def item_ids(self, study: Study) -> set[int]:
+        return set(self.items(study).values_list("pk", flat=True))
+
+    def population(self, study: Study) -> Population:
+        design: dict[str, Any] = {"where": list(self.where)} if self.where else {}
+        listed = {} if self.ids is None else {"ids": len(set(self.ids))}
+        return Population(self.items(study), design | listed)
+
+    @property
+    def query(self) -> str:
+        """For an address."""
+        return urlencode({"where": self.where, "ids": self.ids or ()}, doseq=True)
+
+    @classmethod
+    def from_query(cls, query: QueryDict) -> Self:
+        return cls.of({"where": query.getlist("where"), "ids": query.getlist("ids") or None})
+
+    def as_data(self) -> dict[str, Any]:
+        return {"where": list(self.where), "ids": None if self.ids is None else list(self.ids)}
+
+
+EVERYTHING = Selection()
+
+
+def _parse(study: Study, text: str) -> Condition:
+    # A column's own name may hold "=" or end in "!".
+    for column in sorted(study.columns, key=len, reverse=True):
+        for sign in ("=", "!="):
+            if text.startswith(column + sign):
+                return Condition(column, text.removeprefix(column + sign), sign == "!=")
+    column, equals, value = text.partition("=")
+    if not equals or not column.strip(" !"):
+        raise UserError(f'A condition reads COL=VALUE or COL!=VALUE, not "{text}".')
+    if column != column.strip() or column.removesuffix("!").endswith(" "):
+        value = value.strip()
+    return Condition(column.removesuffix("!").strip(), value, column.endswith("!"))
+
+
+def _find_ids(study: Study, keys: tuple[str, ...]) -> list[int]:
+    found: dict[str, int] = {}
+    for chunk in chunks(keys):
+        found |= dict(study.item_set.filter(key__in=chunk).values_list("key", "pk"))
+    if unknown := [key for key in dict.fromkeys(keys) if key not in found]:
+        example = study.all_items().order_by("number").values_list("key", flat=True)[:3]
+        raise UserError(
+            f"{study.slug} lacks {len(unknown):,} of these ids: "
+            f"{listing((key[:80] for key in unknown), most=5)}. "
+            f"Its ids look like {listing(example)}."
+        )
+    return list(found.values())
+
+
+def add_selection_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("which items").add_argument
+    add(
+        "--where",
+        action="append",
+        metavar="COL=VALUE",
+        help="or COL!=VALUE. COL is a metadata column, id, round, import, state, people, "
+        "moderators, panel, validated.KEY or ensemble.KEY",
+    )
+    add("--ids", type=Path, metavar="FILE", help="one id a line, or a table with an id column")
+
+
+class SelectionFields(serializers.Serializer[Any]):
+    where = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False),
+        required=False,
+        help_text="Conditions on the items, each COL=VALUE or COL!=VALUE.",
+    )
+    ids = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False), required=False, help_text="Items' ids."
+    )
