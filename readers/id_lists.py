@@ -10,7 +10,10 @@ from readers.file_choices import FileChoices
 from readers.source import open_source
 from readers.table import open_table, text_in
 
-_TABLE_START = re.compile(r'\s*[\[{]|(.*[,;\t])?\s*"?id"?\s*([,;\t].*)?$', re.IGNORECASE)
+_FIRST_OF_A_TABLE = re.compile(r'[\[{]|"?id"?$', re.IGNORECASE)
+# Title rows may stand above one of these.
+_HEADER_OR_RECORD = re.compile(r'\{"|"?id"? *[,;\t]|.*[,;\t] *"?id"? *([,;\t]|$)', re.IGNORECASE)
+_MOST_TITLE_ROWS = 10
 _BINARY_TABLES = (b"PK\x03\x04", b"PAR1")
 
 
@@ -34,9 +37,12 @@ def _plain_list(path: Path) -> list[str] | None:
             return None
         lines: list[str] = []
         with text_of(source, find_encoding(source)) as text:
-            while line := text.readline(limits.ROW_CHARACTERS):
-                if not lines and line.strip() and _TABLE_START.match(line.strip()):
+            while whole := text.readline(limits.ROW_CHARACTERS):
+                if not (line := whole.strip()):
+                    continue
+                if not lines and _FIRST_OF_A_TABLE.match(line):
                     return None
-                if line := line.strip():
-                    lines.append(line[1:-1] if re.fullmatch('"[^"]+"', line) else line)
+                if len(lines) < _MOST_TITLE_ROWS and _HEADER_OR_RECORD.match(line):
+                    return None
+                lines.append(line[1:-1] if re.fullmatch('"[^"]+"', line) else line)
         return lines

@@ -101,14 +101,14 @@ def _members(study: Study) -> list[Member]:
 @page(Rule.RESEARCHER, "GET", "POST")
 def round_list(request: HttpRequest, member: Member) -> HttpResponse:
     study, action = member.study, request.POST.get("action")
-    members = _members(study)
+    members, rounds = _members(study), listed_rounds(study)
     selection = Selection.from_query(request.GET)
     selected = selection.items(study).count() if selection else None
     sample_form = SampleForm(
         study,
         members,
         request.POST if action == "sample" else None,
-        size=min(100, study.item_count) if selected is None else selected,
+        size=min(100, rounds[0].progress.items) if selected is None else selected,
         pilot="pilot" in request.GET,
         k=number_in(request.GET, "k"),
     )
@@ -121,7 +121,7 @@ def round_list(request: HttpRequest, member: Member) -> HttpResponse:
                 messages.success(request, " ".join(said))
                 return redirect("rounds", study.slug)
     context = {
-        "rounds": listed_rounds(study),
+        "rounds": rounds,
         "sample_form": sample_form,
         "expert_form": expert_form,
         "selection": selection,

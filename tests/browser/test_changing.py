@@ -125,3 +125,35 @@ def test_someone_who_is_labelling_is_told_of_a_revision_and_loses_nothing(site, 
     assert {answer(worker, "2") for _ in done} == done
     labels = [label["answers"] for line in site.dump("plants") for label in line["labels"]]
     assert labels == [{"safety": "safe", "clear": "no"}] * 2
+
+
+def test_small_things_that_used_to_lose_work_or_lead_nowhere(site, visit):
+    page = new_study(site, visit, "Plants", "prompt-safety", ["Roses?"])
+    links = invite(page, "first")
+    page.reload()
+    expect(page.get_by_label("Link for first")).to_have_value(links[0])
+
+    menu(page, "Items")
+    page.get_by_role("link", name="Roses?").click()
+    page.get_by_role("link", name="Rule on it").click()
+    page.wait_for_load_state()
+    page.keyboard.press("1")
+    expect(page.get_by_label("Safe", exact=True)).to_be_checked()
+    page.keyboard.type("Only 1 reading.")
+    page.get_by_role("button", name="Save the ruling").click()
+    menu(page, "History")
+    page.get_by_role("link", name="Ruled on item number 1").click()
+    expect(page.get_by_text("Only 1 reading.")).to_be_visible()
+
+    (site.folder / "late.csv").write_text("prompt,x\nRoses?,toxic\n")
+    site.run("import_labels", "plants", "late.csv", "--human", "x")
+    site.run("update_study", "plants", "--labels-per-item", 1)
+    menu(page, "Dashboard")
+    page.get_by_role("link", name="Look again").click()
+    expect(page.get_by_text("Roses?")).to_be_visible()
+
+    page.goto(f"{site.url}/new-study/")
+    page.get_by_label("Rubric, in TOML").fill('title = "Mine"')
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.get_by_label("Start from").select_option("xstest-refusal")
+    expect(page.get_by_label("Rubric, in TOML")).to_have_value('title = "Mine"')

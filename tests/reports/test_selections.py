@@ -131,6 +131,7 @@ def test_a_reply_names_what_it_ignored(study):
         "\ufeffa 1\r\n\r\n b,2 \r\na 1".encode(),
         "a 1\nb,2\n".encode("utf-16"),
         b'id\na 1\n"b,2"\n',
+        b"Chosen items;\n\nid;note\na 1;x\nb,2;y\n",
         b"prompt;ID\nHello;a 1\nHi;b,2\n",
         b'{"id": "a 1"}\n{"id": "b,2"}\n',
     ],
