@@ -50,10 +50,17 @@ from tests.support.releases import export, lines
 from tests.support.study_model import Given, StudyModel, Version
 from transfer.withdrawing import undo_adoption, withdraw_batch, withdraw_selected
 
+pytestmark = pytest.mark.django_db
+
 FIRST = Version("Be fair.", {"safety": ["safe", "toxic"]})
 TOPICS = ["kites", "ovens", "tides", "chess", "ferns", "radio"]
 names, ks, picks = st.sampled_from("abc"), st.integers(1, 3), st.integers(0, 11)
-done = Counter()  # How often each action was accepted, so that none is only ever refused.
+done = Counter()  # How often each action was accepted.
+
+
+@pytest.fixture(autouse=True)
+def own_storage(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
 
 
 def as_rubric(version):
@@ -368,12 +375,46 @@ class ChangingStudy(RuleBasedStateMachine):
             transaction.savepoint_rollback(self.savepoint)
 
 
-@pytest.mark.django_db
-def test_a_study_agrees_with_its_model_whatever_is_changed_or_undone(settings, tmp_path):
-    settings.MEDIA_ROOT = tmp_path
+def test_every_action_is_accepted_in_some_order():
+    """Refusals pass in the random runs, so this shows that no action is only ever refused."""
+    study = ChangingStudy()
+    steps = [
+        ("begin", [("a", 0), ("b", 0)]),
+        ("import_labels", 2, [0, 2, 0], True),
+        ("draw", 2, 0, 2, True, True),
+        ("label", "c", [0, 2], False),
+        ("adopt", 0, False),
+        ("correct", 4, 2),
+        ("withdraw_or_restore_an_import", 0),
+        ("withdraw_or_restore_an_import", 1),
+        ("make_gold_or_ordinary", 0),
+        ("draw", 2, 0, 3, False, True),
+        ("change_k", 2, 1),
+        ("pause_or_resume", 2, False),
+        ("cancel_or_restore", 1),
+        ("cancel_or_restore", 1),
+        ("revise", "guidelines", "again"),
+        ("rule_or_take_back", 1, 0, False),
+        ("freeze",),
+        ("change_mind_on_a_version", 0),
+        ("rule_or_take_back", 1, 0, True),
+        ("withdraw_or_restore_an_import", 2),
+    ]
+    done.clear()
+    for name, *arguments in steps:
+        getattr(study, name)(*arguments)
+        study.the_model_agrees()
+        study.the_dashboard_equals_a_recount()
+    study.teardown()
+    assert set(done) == {
+        *("label", "import labels", "pilot", "adopt", "sample", "change k", "pause", "cancel"),
+        *("restore round", "gold", "revise", "change mind", "rule", "take back", "freeze"),
+        *("withdraw items", "withdraw labels", "withdraw pilot"),
+    }
+
+
+def test_a_study_agrees_with_its_model_whatever_is_changed_or_undone():
     studies = int(os.environ.get("JURYROOM_TEST_STUDIES", 15))
     # Shrinking a failure would take many minutes.
     run = limits(max_examples=studies, stateful_step_count=40, phases=[Phase.generate])
     run_state_machine_as_test(ChangingStudy, settings=run)
-    print(dict(done))
-    assert {"label", "sample", "pilot", "cancel", "revise", "rule", "freeze"} <= set(done)
