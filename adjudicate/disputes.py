@@ -36,7 +36,8 @@ def open_disputes(study: Study) -> QuerySet[Entry]:
 
 
 def count_open_disputes(study: Study) -> int:
-    ruled = crowd_entries(study).filter(outcome=Outcome.DISPUTED, ruled=True)
+    # With no other condition, so that the index of ruled entries answers it alone.
+    ruled = Entry.objects.filter(round__study=study, outcome=Outcome.DISPUTED, ruled=True)
     return study.main_round.disputed - ruled.count()
 
 

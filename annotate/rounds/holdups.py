@@ -25,7 +25,7 @@ def find_holdup(study: Study, rounds: list[Round]) -> Holdup | None:
     }
     for round in rounds:
         lacking = serving.lacking_labels(study, [round.pk])
-        if not round.is_open or round.kind == RoundKind.AUDIT or not lacking.exists():
+        if not round.is_open or round.kind == RoundKind.AUDIT:
             continue
         # Researchers and adjudicators may label, but are counted on only once they have.
         workers = [
@@ -39,8 +39,10 @@ def find_holdup(study: Study, rounds: list[Round]) -> Holdup | None:
             left = len(workers) - Count("labels", filter=theirs)
             if lacking.alias(left=left).filter(wanted__gt=F("counted") + F("left")).exists():
                 return Holdup(round, _too_few(round, len(workers)), True)
+        if any(_has_work(study, one, round) for one in workers):
+            continue
         held = Assignment.objects.filter(entry__round=round, expires_at__isnull=False)
-        if not held.exists() and not any(_has_work(study, one, round) for one in workers):
+        if not held.exists() and lacking.exists():
             reason = (
                 f'Nobody can give the labels that "{round.name}" lacks: its people have labelled, '
                 "skipped or opted out of those items, or done their share."
