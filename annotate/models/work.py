@@ -151,9 +151,7 @@ class Assignment(models.Model):
     skip_reason = models.TextField(default="")
     pilot = models.PositiveIntegerField(default=0)  # Its entry's.
     rubric_version = models.PositiveIntegerField(default=1)  # When the item was last handed over.
-    batch = models.PositiveIntegerField(
-        default=0
-    )  # The number of the import, for an imported skip.
+    batch = models.PositiveIntegerField(default=0)  # For an imported skip, its import's number.
 
     class Meta:
         constraints = [

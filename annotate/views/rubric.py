@@ -83,9 +83,7 @@ def rubric(request: HttpRequest, member: Member) -> HttpResponse:
             return redirect("rubric", study.slug)
         except UserError as error:
             form.add_error(None, str(error))
-            if isinstance(
-                error, Conflict
-            ):  # Now that both are shown, saving again replaces theirs.
+            if isinstance(error, Conflict):  # Once both are shown, saving again replaces theirs.
                 then = study.versions().all.get(replaces or 0, study)
                 theirs = {
                     "changes": differences(then.rubric, study.rubric),
