@@ -51,7 +51,8 @@ def test_a_sample_that_asks_for_more_takes_no_answer_away_and_can_be_cancelled(s
     study = make_study(items=6)
     first = send(study, "123", labels_per_item=1)
     work_through(person(study, "a"))
-    before, entries = validated(study), list(Entry.objects.values_list("wanted", "outcome"))
+    states = Entry.objects.order_by("number").values_list("wanted", "outcome")
+    before, entries = validated(study), list(states.all())
     second = send(study, "234", labels_per_item=3)
     work_through(person(study, "b"), lambda key: "toxic", most=1)
     set_open(second, False, by=None)
@@ -62,7 +63,7 @@ def test_a_sample_that_asks_for_more_takes_no_answer_away_and_can_be_cancelled(s
 
     change_round(second, cancelled=True, by=None)
     assert validated(study) == before
-    assert list(Entry.objects.values_list("wanted", "outcome")) == entries
+    assert list(states.all()) == entries
     change_round(second, cancelled=False, by=None)
     for name in "bc":
         work_through(person(study, name), lambda key: "toxic")
