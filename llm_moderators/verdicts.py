@@ -155,9 +155,8 @@ def imported_moderator(study: Study, name: str) -> Moderator:
             "Give the imported verdicts another name."
         )
     # It is not current while every import of its verdicts is withdrawn.
-    return study.moderators.update_or_create(name=name, kind=IMPORTED, defaults={"current": True})[
-        0
-    ]
+    current = {"current": True}
+    return study.moderators.update_or_create(name=name, kind=IMPORTED, defaults=current)[0]
 
 
 def store_verdicts(

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from annotate.history import record
-from annotate.models import HoldState, Member, Track
+from annotate.models import HoldState, Member, Study, Track
 from annotate.questions.base import Answer
 from annotate.queue.holds import end_holds
 from annotate.rubric import Rubric
+
+_PAUSE_REASON_END = "gold items were right."
 
 
 class Score(NamedTuple):
@@ -60,10 +62,14 @@ def check_gold(member: Member) -> None:
         return
     right, of = score(member, Track.GOLD)
     if of >= study.gold_minimum and right / of < study.gold_threshold:
-        member.paused_for = f"Only {right} of {of} gold items were right."
+        member.paused_for = f"Only {right} of {of} {_PAUSE_REASON_END}"
         member.save(update_fields=["paused_for"])
         end_holds(study, member.assignments.all())
         record(study, "paused someone below the gold threshold", by=None, about=member)
+
+
+def count_paused_for_gold(study: Study) -> int:
+    return study.members.filter(paused_for__endswith=_PAUSE_REASON_END).count()
 
 
 def grade_practice(member: Member) -> None:

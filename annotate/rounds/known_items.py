@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from annotate.history import record
 from annotate.items import NewItem, add_items
 from annotate.models import Entry, Item, Member, Purpose, Round, Study, Track
-from annotate.queue.gold import marked_questions
+from annotate.queue.gold import count_paused_for_gold, marked_questions
 from annotate.queue.holds import end_holds
 from annotate.queue.serving import lacking_labels
 from annotate.queue.slots import UNLIMITED, recount, settle
@@ -210,7 +210,7 @@ def gold_warnings(study: Study) -> list[str]:
             f"The rubric no longer offers the right answer of {counted(lost, 'item')} here, so "
             "nobody is marked on those. Give each another."
         )
-    if paused := study.members.filter(paused_for__endswith="gold items were right.").count():
+    if paused := count_paused_for_gold(study):
         found.append(
             f"{counted(paused, 'person is', 'people are')} paused for their gold score. "
             "Correcting an answer here does not resume anyone: do that on the People page."

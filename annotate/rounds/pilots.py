@@ -108,9 +108,8 @@ def correct_adopted_copy(label: Label) -> None:
     own = Label.objects.filter(item=label.item_id, member=label.member_id, pilot=0)
     adopted = adoptions(label.entry.round).values("number")
     if last := own.filter(current=True, batch__in=adopted).first():
-        copy = _copy(
-            label, last.entry_id, own.update(current=False, counted=False) + 1, last.first_at
-        )
+        revisions = own.update(current=False, counted=False)
+        copy = _copy(label, last.entry_id, revisions + 1, last.first_at)
         copy.batch = last.batch
         copy.save()
         settle(label.member.study, [last.entry_id])

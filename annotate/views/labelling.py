@@ -14,6 +14,7 @@ from annotate.models import Member
 from annotate.people import participation
 from annotate.queue import serving, sql
 from annotate.queue.gates import StopReason, stop_for, work_of
+from annotate.views.shared import number_in
 
 MOST_COUNTED = 1000  # Beyond this many items left, a progress bar would only discourage.
 
@@ -62,8 +63,7 @@ def consent(request: HttpRequest, member: Member) -> HttpResponse:
 @page(Rule.MEMBER, "GET", "POST")
 def guidelines(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method == "POST":
-        version = request.POST.get("version", "")[:9]
-        participation.confirm_guidelines(member, int(version) if version.isdecimal() else None)
+        participation.confirm_guidelines(member, number_in(request.POST, "version"))
         return redirect("label", member.study.slug)
     return render(
         request, "annotate/guidelines.html", {"changes": participation.unread_changes(member)}
