@@ -80,7 +80,8 @@ def _check_names(manifest: Manifest, more: set[str]) -> None:
         due |= {CHAT, *(f"audit/answers/{name}" for name in _EVIDENCE)}
     if manifest.audit is not None:
         due.add(SAMPLE)
-    for name in sorted((due | more) ^ {*manifest.files}):
+    due |= more
+    for name in sorted(due ^ {*manifest.files}):
         raise Fault(f"{name} is missing." if name in due else f"{name} does not belong here.")
 
 

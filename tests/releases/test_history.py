@@ -110,3 +110,13 @@ def test_the_card_counts_what_was_withdrawn_and_names_the_selection_but_no_perso
     assert verify_release(out) and sorted(fates(out)) == ["3", "5"]
     assert "withdrew 1 imported item" in card(out)
     assert "study's 5 items: topic is garden; a condition that is not published." in card(out)
+
+
+def test_a_version_that_was_taken_out_is_called_missing(mixed, out):
+    name = "audit/rubrics/version-1.toml"
+    (export(mixed, out) / name).unlink()
+    manifest = json.loads((out / "manifest.json").read_text())
+    del manifest["files"][name]
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(UserError, match=f"{name} is missing"):
+        verify_release(out)
