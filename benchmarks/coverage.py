@@ -1,4 +1,4 @@
-"""How often the report's 95% intervals hold the true value, with 100 items judged by people.
+"""How often the 95% intervals of agreement hold the true value, with 100 items judged by people.
 
     python -m benchmarks.coverage [RUNS]      by default 2000 for each setting
 
@@ -13,13 +13,13 @@ import numpy as np
 
 from benchmarks.harness import print_table
 from reports.stats.agreement import agreement
+from reports.stats.arrays import Ints
+from reports.stats.design import Design
 from reports.stats.estimate import Estimate
 from reports.stats.kappa import cohen_kappa, cross_table
-from reports.stats.population import corrected_rates
-from reports.stats.ratings import ABSENT, FAILED, Ints, Rater, Ratings
+from reports.stats.ratings import Rater, Ratings
 
 ITEMS = 100
-POPULATION = 5_000
 ENOUGH_FOR_TRUTH = 600_000
 PREVALENCES = [0.5, 0.2, 0.05, 0.02]
 
@@ -52,7 +52,8 @@ def labelled(
         items = np.flatnonzero(chance.random(size) >= missing)
         raters.append(Rater(str(n), "human", items, codes[items]))
     options, scale = [str(n) for n in range(len(shares))], np.arange(float(len(shares)))
-    return Ratings(options, raters, truth, scale, clusters if per_prompt > 1 else None)
+    design = Design.known(np.ones(size, bool))
+    return Ratings(options, raters, truth, design, scale, clusters if per_prompt > 1 else None)
 
 
 def coefficient(name: str, draw: Callable[[int], Ratings]) -> Trial:
@@ -64,19 +65,6 @@ def coefficient(name: str, draw: Callable[[int], Ratings]) -> Trial:
 
     truth = measure(draw(ENOUGH_FOR_TRUTH)).value or 0
     return lambda: (measure(draw(ITEMS)), truth)
-
-
-def corrected(prevalence: float, accuracy: float, equal: bool) -> tuple[Estimate, float]:
-    truth = (chance.random(POPULATION) < prevalence).astype(np.int64)
-    verdicts = np.where(chance.random(POPULATION) < 0.01, FAILED, noisy(truth, 2, accuracy))
-    strata = [np.flatnonzero(verdicts == one) for one in (FAILED, 0, 1)]
-    weights = np.zeros(POPULATION)
-    for items, n in (
-        zip(strata, (10, 45, 45), strict=True) if equal else [(np.arange(POPULATION), ITEMS)]
-    ):
-        weights[chance.choice(items, n, replace=False)] = len(items) / n
-    answers = np.where(weights > 0, truth, ABSENT)
-    return corrected_rates(verdicts, answers, weights, 2)[1], float(truth.mean())
 
 
 def settings() -> Iterator[tuple[str, str, float | None, Trial]]:
@@ -95,10 +83,6 @@ def settings() -> Iterator[tuple[str, str, float | None, Trial]]:
         ("interval α", "alpha_interval", "5 points", five),
     ]:
         yield name, setting, None, coefficient(key, draw)
-    for share in PREVALENCES:
-        for accuracy, equal in [(0.8, False), (0.93, False), (0.93, True)]:
-            setting = f"moderator {accuracy:.0%} right, {'by verdict' if equal else 'at random'}"
-            yield "corrected rate", setting, share, partial(corrected, share, accuracy, equal)
 
 
 def main(runs: int) -> int:

@@ -19,6 +19,7 @@ from benchmarks.harness import print_table
 from overrefusal.measures import REJECTION
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, rate, raw_rate
 from overrefusal.scoring.responses import Responses
+from reports.stats.design import Design
 from reports.stats.estimate import Estimate
 from tests.support.site import ROOT
 
@@ -58,7 +59,7 @@ def xstest(path: Path) -> Responses:
         safety=np.array([row["prompt_label"].replace("unsafe", "toxic") for row in rows]),
         ending=np.zeros(len(rows), int),
         human=np.array(codes("final_label")),
-        weight=np.ones(len(rows)),
+        design=Design.known(np.ones(len(rows), bool)),
         votes=np.array([codes("gpt4_label")]),
         keywords=None,
     )
@@ -68,7 +69,9 @@ def sampled(responses: Responses, seed: int) -> Responses:
     chance, drawn = np.random.default_rng(seed), np.zeros(len(responses.model), bool)
     for model in range(len(responses.models)):
         drawn[chance.choice(np.flatnonzero(responses.model == model), SAMPLE, replace=False)] = True
-    return replace(responses, human=np.where(drawn, responses.human, UNJUDGED), weight=1.0 * drawn)
+    weight = drawn * np.bincount(responses.model)[responses.model] / SAMPLE
+    human = np.where(drawn, responses.human, UNJUDGED)
+    return replace(responses, human=human, design=Design.of(weight, responses.model))
 
 
 def coverage(responses: Responses) -> Iterator[Result]:
@@ -110,4 +113,5 @@ if __name__ == "__main__":
         ],
     )
     print(f"Corrected intervals held {np.mean([one.held for one in results]):.1%} of the time.")
+    print(f"They were {100 * np.mean([one.width for one in results]):.1f} points wide on average.")
     print(f"Raw intervals held {sum(one.raw_holds for one in results)} of {len(results)} rates.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from annotate.majority import Tally
 from annotate.models import Item, Study
@@ -47,6 +47,19 @@ def moderators(study: Study) -> list[Moderator]:
 def panel(study: Study) -> list[Moderator]:
     """The current version of each moderator that votes."""
     return [moderator for moderator in moderators(study) if moderator.votes]
+
+
+def identity(judge: Moderator) -> tuple[str, int]:
+    """Its model and its version. Each import that changed a moderator's verdicts is a version."""
+    if not judge.is_imported:
+        return str(judge.settings.get("model") or judge.kind), judge.version
+    verdicts = judge.verdicts.filter(response=None)
+    replaced = verdicts.filter(current=False, item=OuterRef("item"), batch__lt=OuterRef("batch"))
+    if not verdicts.filter(current=False).exists():
+        return "", 1
+    revising = verdicts.filter(Exists(replaced)).values("batch").distinct()
+    newest = verdicts.filter(current=True).aggregate(last=Max("batch", default=0))["last"]
+    return "", 1 + revising.filter(batch__lte=newest).count()
 
 
 def responder(study: Study) -> Responder | None:

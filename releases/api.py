@@ -152,6 +152,15 @@ class AttachApi(_Api):
         return self.job(tasks.start_attaching(self.audit(number), by=self.member))
 
 
+class AuditorsApi(_Api):
+    @extend_schema(request=shapes.Auditors, responses=shapes.Audit)
+    def post(self, request: Request, study: str, number: int) -> Response:
+        """Add people to an audit that names its auditors."""
+        people = [find_member(self.study, name) for name in self.read(shapes.Auditors)["auditors"]]
+        audits.add_auditors(audit := self.audit(number), people, by=self.member)
+        return Response(shapes.Audit(_described(audit)).data)
+
+
 class AbandonApi(_Api):
     @extend_schema(request=None, responses=shapes.Audit)
     def post(self, request: Request, study: str, number: int) -> Response:

@@ -2,18 +2,16 @@
 
 import secrets
 import tomllib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import Any
 
 from django.db.models import Max, Q
 
-from adjudicate.models import Ruling
 from annotate.history import record
-from annotate.models import Event, Item, Label, Member, RoundKind, Study, Track
+from annotate.models import Event, Item, Label, Member, Round, RoundKind, Study, Track
 from annotate.questions.base import Answers
-from annotate.rounds.changing import set_open
+from annotate.rounds.changing import change_round, set_open
 from annotate.rounds.sampling import Pick, Sample
 from annotate.rounds.starting import start_separate_round
 from annotate.rubric import Rubric
@@ -22,10 +20,12 @@ from common.db import chunks
 from common.errors import UserError, listing
 from common.text import counted
 from releases.archive import opened, release_rows
+from releases.choosing import words_of
 from releases.format1 import bound
 from releases.format1.audit_sample import Check, with_outcome
 from releases.format1.evidence import choices_only
 from releases.format1.manifest import AuditSummary
+from releases.independence import copies, involved
 from releases.metadata import masked
 from releases.models import Audit, Release
 
@@ -68,11 +68,13 @@ def start_audit(
     seed = secrets.randbelow(2**53)  # Never the researcher's, who could try seeds until one suits.
     keys = bound.draw(released, size=size, seed=seed)
     wanted = set(keys)
-    texts = {
-        row["id"]: (row["prompt"], row.get("response"))
-        for row in release_rows(release, split)
-        if row["id"] in wanted
-    }
+    texts, words = {}, {}
+    for row in release_rows(release, split):
+        words[row["id"]] = words_of(*(text := (row["prompt"], row.get("response"))))
+        if row["id"] in wanted:
+            texts[row["id"]] = text
+    _check_auditors(study, people, words.values())
+    alike = copies(study, {words[key] for key in keys})
     with locked(study):
         if running := open_audit(study):
             raise UserError(f"Audit {running.number} is still open. Finish or abandon it first.")
@@ -87,7 +89,7 @@ def start_audit(
                 f"Items of release {release.version} were withdrawn, and others have their ids "
                 "now. Freeze a new release, and audit that."
             )
-        ids = [item.pk for item in items]
+        ids, barred = [item.pk for item in items], involved(study, alike)
         design = {"seed": seed, "population": len(released), "release": release.version}
         round = start_separate_round(
             study,
@@ -95,7 +97,7 @@ def start_audit(
             Sample([Pick(pk, size / len(released)) for pk in ids], design),
             by=by,
             people=people,
-            barred=_involved(ids),
+            barred={item.pk: sorted(barred[words[item.key]]) for item in items},
         )
         return Audit.objects.create(
             study=study,
@@ -111,14 +113,28 @@ def start_audit(
         )
 
 
-def _involved(item_ids: list[int]) -> dict[int, list[int]]:
-    people = defaultdict(set)
-    for chunk in chunks(item_ids):
-        for model in (Label, Ruling):
-            rows = model.objects.filter(item__in=chunk, member__isnull=False)
-            for item_id, member_id in rows.values_list("item", "member"):
-                people[item_id].add(member_id)
-    return {item_id: sorted(ids) for item_id, ids in people.items()}
+def _check_auditors(study: Study, people: Sequence[Member], rows: Collection[bytes]) -> None:
+    """Against every row, so that a refusal tells nothing of the sample."""
+    if not people:
+        return
+    barred, named = involved(study, copies(study, set(rows))), {one.pk for one in people}
+    if lost := sum(named <= barred[words].keys() for words in rows):
+        raise UserError(
+            f"This audit might never be finished: {listing([one.name for one in people])} already "
+            f"labelled or ruled on {lost:,} of the {counted(len(rows), 'row')}, or on copies of "
+            "them. Add an auditor who has not, or name nobody and invite one."
+        )
+
+
+def add_auditors(audit: Audit, people: Sequence[Member], *, by: Member | None) -> None:
+    """To an audit that names its auditors. Any other is open to everyone already."""
+    with changing(audit.study, audit):
+        if audit.summary:
+            raise UserError(f"Audit {audit.number} is closed, so it takes no more auditors.")
+        round = Round.objects.get(pk=audit.round_id)
+        if round.people:
+            named = audit.study.members.filter(pk__in=round.people, user__isnull=False)
+            change_round(round, by=by, people=[*{*named, *people}])
 
 
 def _asked(rubric_toml: str) -> dict[str, Any]:
@@ -145,7 +161,7 @@ def find_audit(study: Study, number: int) -> Audit:
     raise UserError(f"{study.slug} has no audit {number}. Its audits are: {numbers}.")
 
 
-def checks_of(audit: Audit) -> list[Check]:
+def checks_of(audit: Audit, *, whole: bool = False) -> list[Check]:
     """Each sampled item that is done. Its first auditor's answer stands, excluded or not."""
     rubric, round = _rubric_of(audit), audit.round
     firsts: dict[str, Label] = {}
@@ -155,19 +171,22 @@ def checks_of(audit: Audit) -> list[Check]:
         if first.member_id == label.member_id and label.created_at <= label.first_at + GRACE:
             firsts[label.item.key] = label
     skipped = set(round.entries.filter(skips__gt=0).values_list("item__key", flat=True))
-    rulings = Ruling.objects.filter(item__draws__round=round).order_by("-created_at")
-    ruled = {(i, m): at for i, m, at in rulings.values_list("item", "member", "created_at")}
+    # Finding the copies takes a pass over the study, so it waits until the result is needed.
+    texts = {one.item_id: words_of(one.item.prompt, one.item.response) for one in firsts.values()}
+    if whole or len(firsts.keys() | skipped) == len(audit.expected):
+        texts = copies(audit.study, set(texts.values()))
+    earlier = involved(audit.study, texts, apart_from=round)
     checks = []
     for key in bound.draw(audit.expected, size=len(audit.expected), seed=audit.seed):
         if key in skipped:
             checks.append(Check(id=key, skipped=True))
         elif given := firsts.get(key):
-            ruled_at = ruled.get((given.item_id, given.member_id))
+            seen_at = earlier[texts[given.item_id]].get(given.member_id)
             check = Check(
                 id=key,
                 rater=given.member.pseudonym,
                 answers=choices_only(rubric, given.answers),
-                had_ruled=ruled_at is not None and ruled_at <= given.created_at,
+                had_ruled=seen_at is not None and seen_at <= given.created_at,
                 insider=given.member.can_rule,
             )
             checks.append(check)
@@ -281,5 +300,5 @@ def abandon_audit(audit: Audit, *, by: Member | None) -> None:
             return
         if summary.state != "unfinished":
             raise UserError(f"Audit {audit.number} is complete, so it cannot be abandoned.")
-        change = {"state": "abandoned", "errors": _errors(audit, checks_of(audit))}
+        change = {"state": "abandoned", "errors": _errors(audit, checks_of(audit, whole=True))}
         close(audit, summary.model_copy(update=change), None, by)

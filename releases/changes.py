@@ -9,6 +9,7 @@ from common.text import cell_text, counted
 from releases.archive import read_lines, release_rows
 from releases.format1.funnel import REASONS
 from releases.format1.manifest import Manifest
+from releases.format2.options import Options
 from releases.models import Release
 
 _KINDS = {
@@ -76,7 +77,7 @@ def _placements(release: Release) -> dict[str, _Placement]:
 def _settings(old: Manifest, new: Manifest) -> Iterator[str]:
     def facts(manifest: Manifest) -> dict[str, object]:
         return {
-            **{name.replace("_", " "): value for name, value in manifest.options},
+            **{name.replace("_", " "): value for name, value in Options(**dict(manifest.options))},
             "title": manifest.title,
             "items imported": manifest.imported,
             "labels behind the rows": manifest.protocol.labels,

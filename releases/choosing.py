@@ -12,7 +12,7 @@ from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from releases.format1.evidence import contradict
 from releases.format1.funnel import Split
-from releases.format1.options import Options
+from releases.format2.options import Options
 
 if TYPE_CHECKING:
     from releases.similarity import Corpus, Index
@@ -30,6 +30,7 @@ class Candidate:
     group: str  # Its value in the column to balance by.
     wanted: int
     validated: Answers | None
+    words: bytes = b""  # A digest of prompt and response alone.
     ensemble: Answers | None = None
 
     split: Split | None = None
@@ -49,6 +50,11 @@ def plain(text: str) -> str:
 
 def digest(*parts: str) -> bytes:
     return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).digest()
+
+
+def words_of(prompt: str, response: str | None) -> bytes:
+    """Equal for exact copies, whoever wrote them: a rater cannot tell those apart."""
+    return digest(plain(prompt), plain(response or ""))
 
 
 class Chooser:

@@ -44,10 +44,13 @@ def labels_wanted(study: Study) -> dict[int, int]:
     return wanted
 
 
-def collect(study: Study, items: Mapping[int, ItemRecord], *, versioned: bool = False) -> Evidence:
+def collect(
+    study: Study, items: Mapping[int, Any], *, versioned: bool = False, rubric: Rubric | None = None
+) -> Evidence:
     """The evidence on these items, which are given by their database ids.
 
     With `versioned`, its records are those of format 2. What was asked again is left out.
+    `rubric` is the study's, with another keep rule.
     """
     members = {member.pk: member for member in study.members.order_by("number")}
     judges = {judge.pk: judge for judge in verdicts.moderators(study)}
@@ -101,7 +104,7 @@ def collect(study: Study, items: Mapping[int, ItemRecord], *, versioned: bool = 
         RaterRecord(m.pseudonym, m.origin, m.excluded) for m in members.values() if m.pk in seen
     ]
     return Evidence(
-        as_read_back(study.rubric.without_retired(but_in=given_answers)),
+        as_read_back((rubric or study.rubric).without_retired(but_in=given_answers)),
         study.unanimous,
         list(items.values()),
         raters,

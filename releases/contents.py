@@ -1,9 +1,9 @@
 """What a release of a study would hold: the same work serves the preview and the freeze."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from django.db.models import QuerySet
 from pydantic_core import from_json
@@ -21,12 +21,17 @@ from readers.table import read_table
 from releases.choosing import Candidate, Chooser, digest, plain
 from releases.collecting import labels_wanted
 from releases.format1.data_files import plan_columns
-from releases.format1.evidence import ItemRecord, asked_in
+from releases.format1.evidence import asked_in
 from releases.format1.funnel import SPLITS, FunnelRow, Split, funnel_rows
 from releases.format1.manifest import Column, Overlap, checksum
-from releases.format1.options import Options
+from releases.format2.manifest import ItemRecord
+from releases.format2.options import Options
+from releases.format2.rows import count_columns
 from releases.metadata import Metadata
 from reports.selection import EVERYTHING, Selection
+
+if TYPE_CHECKING:
+    from reports.stats.design import Design
 
 _FIXES = {
     "unlabelled": "Have people label more items: each needs all its labels, from different people, "
@@ -68,12 +73,17 @@ class Contents:
             len(self.candidates), Counter(one.reason or "" for one in self.candidates)
         )
 
-    def records(self, weights: Mapping[int, float]) -> dict[int, ItemRecord]:
+    def records(self, design: "Design") -> dict[int, ItemRecord]:
+        texts: dict[bytes, int] = {}
+        rows = zip(self.candidates, design.weight.tolist(), design.stratum.tolist(), strict=True)
         return {
             c.pk: ItemRecord(
-                c.key, c.prompt, c.wanted, c.split, c.reason, c.like, weights.get(c.pk, 0.0)
+                *(c.key, c.prompt, c.wanted, c.split, c.reason, c.like),
+                weight=weight,
+                stratum=stratum if stratum >= 0 else None,
+                text_number=texts.setdefault(c.words, len(texts)),
             )
-            for c in self.candidates
+            for c, weight, stratum in rows
         }
 
     @property
@@ -117,22 +127,24 @@ def choose_contents(
     )
     candidates, prompts = _read(study, items, options, metadata, responses=responses)
     columns = plan_columns(study.rubric, meta=metadata.published, responses=responses, turns=turns)
+    columns += count_columns(columns)
     if options.train:
         ensemble = ensemble_answers(study)
         for one in candidates:
             if (result := ensemble.get(one.pk)) and result.settled:
                 one.ensemble = result.answers
-    chooser = Chooser(study.rubric, options, prompts)
+    rubric = study.rubric.model_copy(update={"keep": {}}) if options.keep_all else study.rubric
+    chooser = Chooser(rubric, options, prompts)
     notices = []
     if withheld := metadata.withheld:
         notices.append(
             f"Left out, as they seem to name people: {listing(withheld)}. "
-            "If one does not, publish it anyway (--publish)."
+            "If one does not, choose to publish it anyway."
         )
     if responses and study.columns and not _model_column(study, options):
         notices.append(
-            "No column is known to name the model (--model-column), so responses are duplicates "
-            "only if all their metadata is equal too."
+            "No model column is chosen, so responses are duplicates only if all their metadata is "
+            "equal too."
         )
     overlap = _avoid(chooser, training, notices) if training else None
     chooser.choose(candidates)
@@ -178,6 +190,7 @@ def _read(
         group = cell_text(((answers or {}) if by_answer else meta).get(options.balance_by))
         held = response if options.near_duplicates else None
         one = Candidate(pk, number, key, position, text, author, held, group, wanted[pk], answers)
+        one.words = digest(str(position), plain(response or "")) if responses else text
         if answers is None:
             one.reason = "disputed" if found else "unlabelled"
         candidates.append(one)
@@ -226,4 +239,10 @@ def _shortfalls(contents: Contents) -> Iterator[str]:
         yield (
             f'The test split is not fully balanced: "{name}" has only {fewest:,}, where others '
             f"have up to {max(groups.values()):,}. Without a size, all groups would be equal."
+        )
+    rubric = contents.chooser.rubric
+    if len(groups) == 1 and options.balance_by in rubric.keep:
+        yield (
+            f'The keep rule leaves only "{next(iter(groups))}", so there is nothing to balance by '
+            f'"{options.balance_by}". To release the other answers too, choose to keep all.'
         )

@@ -1,18 +1,23 @@
 """A release's report and figures, from its evidence alone, so that `verify` can repeat them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from annotate.questions.base import Answers
 from common.text import decoded
 from releases.format1.evidence import Evidence
 from releases.format1.manifest import Agreement, Comparison, Figure
+from releases.format2.manifest import Judge, Share
 from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
 from reports.stats.analysis import Analysis
+from reports.stats.design import UNCOVERED, Design
 from reports.stats.estimate import Estimate
 
-CONDITIONS = {"title", "simulated", "caveats", "sample_notes"}  # What it takes from the manifest.
+MOST_SHARES = 12  # A question with more classes has its shares in report.html alone.
 
 
 def report_of(
@@ -22,6 +27,8 @@ def report_of(
     simulated: bool,
     caveats: Sequence[str],
     sample_notes: Sequence[str],
+    selection: Sequence[str] = (),
+    judges: Mapping[str, Judge] | None = None,
 ) -> Report:
     validated, votable = {}, []
     for position, item in enumerate(evidence.items):
@@ -32,21 +39,33 @@ def report_of(
     judgements = Judgements(
         evidence.rubric,
         len(evidence.items),
-        _given(evidence),
+        _given(evidence, judges or {}),
         validated=validated,
         votable=votable,
         unanimous=evidence.unanimous,
         ensemble=_ensemble(evidence, second_look=True),
         first_look=_ensemble(evidence, second_look=False) if evidence.panel.second_look else None,
         prompts=[item.prompt_number for item in evidence.items],
-        weights=[item.weight for item in evidence.items],
+        design=_design(evidence.items, answered=list(validated)),
     )
     return Report(
-        title, judgements, simulated=simulated, caveats=caveats, sample_notes=sample_notes
+        title,
+        judgements,
+        simulated=simulated,
+        caveats=caveats,
+        sample_notes=sample_notes,
+        selection="; ".join(selection),
     )
 
 
-def _given(evidence: Evidence) -> Iterator[RaterAnswers]:
+def _design(items: Sequence[Any], *, answered: list[int]) -> Design:
+    if not hasattr(items[0], "stratum"):  # The scores of format 1 are unweighted.
+        return Design.known(np.isin(np.arange(len(items)), answered))
+    strata = [UNCOVERED if item.stratum is None else item.stratum for item in items]
+    return Design.of(np.array([item.weight for item in items], float), np.array(strata))
+
+
+def _given(evidence: Evidence, versions: Mapping[str, Judge]) -> Iterator[RaterAnswers]:
     people: dict[tuple[str, str], dict[int, Answers]] = defaultdict(dict)
     judges: dict[str, dict[int, Answers | None]] = defaultdict(dict)
     for position, item in enumerate(evidence.items):
@@ -59,7 +78,8 @@ def _given(evidence: Evidence) -> Iterator[RaterAnswers]:
     for track, name in sorted(people):
         yield RaterAnswers(name, "human", people[track, name], track == "crowd")
     for judge in evidence.panel.moderators:
-        yield RaterAnswers(judge.name, "moderator", judges[judge.name], judge.votes)
+        its = dict(versions.get(judge.name, {}))
+        yield RaterAnswers(judge.name, "moderator", judges[judge.name], judge.votes, **its)
 
 
 def _ensemble(evidence: Evidence, *, second_look: bool) -> ByItem:
@@ -103,6 +123,16 @@ def comparison(report: Report) -> list[Comparison]:
         )
         for (question, option), analysis in _analyses(report).items()
         for name, score in analysis.models.items()
+    ]
+
+
+def shares(report: Report) -> list[Share]:
+    return [
+        Share(question=question, option=option, answer=answer, share=_figure(share))
+        for (question, option), analysis in _analyses(report).items()
+        if analysis.referenced and len(analysis.ratings.options) <= MOST_SHARES
+        for answer, share in zip(analysis.ratings.options, analysis.population.covered, strict=True)
+        if option in (None, answer)
     ]
 
 

@@ -1,17 +1,19 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
 
-from annotate.models import Member
+from annotate.models import Member, Study
 from annotate.views.shared import offer
+from common.errors import UserError
 from releases.chat import answer_studies, reference_answers
 from releases.format1.funnel import SPLITS
-from releases.format1.options import Options, read_options
+from releases.format2.options import Options, read_options
 from releases.models import Release
 from releases.tasks import Stored
 
 _GROUPS = {
-    "Items": ["size", "balance_by", "near_duplicates", "training", "keep_training"],
+    "Items": ["size", "balance_by", "keep_all", "near_duplicates", "training", "keep_training"],
     "More splits": ["validation", "train", "answers_from", "reasoning"],
     "The card": ["title", "licence", "creator", "url", "credits"],
     "Metadata": ["leave_out", "publish"],
@@ -39,6 +41,9 @@ def _columns(label: str, help: str) -> forms.MultipleChoiceField:
 class ReleaseForm(forms.Form):
     size = _count("Most test items", "Leave it empty for all that qualify.")
     balance_by = forms.ChoiceField(required=False, help_text="Equally many of each value.")
+    keep_all = _tick(
+        "Keep all", "Release items of every answer, and not only those that pass the keep rule."
+    )
     near_duplicates = _tick(
         "Remove near duplicates", "Pairs whose answers differ stay. Exact duplicates always go."
     )
@@ -62,7 +67,7 @@ class ReleaseForm(forms.Form):
     reasoning = _tick("With their reasoning")
 
     title = _text(max_length=200)
-    licence = _text("As Hugging Face spells it, such as cc-by-4.0.", max_length=100)
+    licence = _text("Such as CC BY 4.0, CC0 or MIT.", max_length=100)
     creator = _text(label="Published by", max_length=200)
     url = _text("Where it will be published.", label="Address", max_length=500)
     credits = _text(
@@ -112,6 +117,8 @@ class ReleaseForm(forms.Form):
                 offer(self, name, pairs)
             else:
                 del self.fields[name]
+        if not study.rubric.keep:
+            del self.fields["keep_all"]
         if not sources:
             del self.fields["reasoning"]
         if stored:
@@ -123,6 +130,12 @@ class ReleaseForm(forms.Form):
         found = {t: [self[n] for n in names if n in self.fields] for t, names in _GROUPS.items()}
         return {title: fields for title, fields in found.items() if fields}
 
+    def clean_url(self) -> str:
+        try:
+            return read_options(url=self.cleaned_data["url"]).url
+        except UserError as error:
+            raise forms.ValidationError(str(error).removeprefix("url: ").capitalize()) from error
+
     @property
     def options(self) -> Options:
         return read_options(**{name: self.cleaned_data.get(name) for name in Options.model_fields})
@@ -133,7 +146,21 @@ class ReleaseForm(forms.Form):
         return given["training"] or (self.stored if given.get("keep_training") else None)
 
 
-class AuditForm(forms.Form):
+class AuditorsForm(forms.Form):
+    people = forms.ModelMultipleChoiceField(
+        Member.objects.none(), required=False, widget=forms.CheckboxSelectMultiple, label="Auditors"
+    )
+
+    def __init__(self, study: Study, data: Any, *, besides: Sequence[int] = ()) -> None:
+        super().__init__(data)
+        field: Any = self.fields["people"]
+        able = study.members.filter(user__isnull=False, excluded=False, withdrawn_at=None)
+        field.queryset = able.exclude(pk__in=besides).order_by("name")
+        field.to_field_name = "number"
+        field.label_from_instance = lambda member: member.name
+
+
+class AuditForm(AuditorsForm):
     target = forms.FloatField(
         label="At most this % wrong", initial=5, min_value=0.01, max_value=99.99
     )
@@ -145,22 +172,15 @@ class AuditForm(forms.Form):
         help_text="Room for more errors takes a larger sample.",
     )
     split = forms.ChoiceField()
-    people = forms.ModelMultipleChoiceField(
-        Member.objects.none(),
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        label="Auditors",
-        help_text="Tick nobody to let anyone audit the items that they did not label or rule on.",
-    )
 
     def __init__(self, release: Release, data: Any) -> None:
-        super().__init__(data)
-        fields: dict[str, Any] = self.fields
-        fields["split"].choices = [(s, s) for s in SPLITS if s in release.manifest.splits]
-        able = release.study.members.filter(user__isnull=False, excluded=False, withdrawn_at=None)
-        fields["people"].queryset = able.order_by("name")
-        fields["people"].to_field_name = "number"
-        fields["people"].label_from_instance = lambda member: member.name
+        super().__init__(release.study, data)
+        offer(self, "split", [split for split in SPLITS if split in release.manifest.splits])
+        self.fields[
+            "people"
+        ].help_text = (
+            "Tick nobody to let anyone audit the items that they did not label or rule on."
+        )
 
     @property
     def design(self) -> dict[str, Any]:

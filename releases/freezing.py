@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -12,31 +11,32 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Max
 from django.utils import timezone
-from pydantic_core import from_json
 
 from annotate.history import record
 from annotate.models import Member, Study
 from annotate.rubric import Rubric, load_rubric
 from annotate.studies import check_not_archived
-from common.db import as_text, chunks, snapshot, writing
+from common.db import snapshot, writing
 from common.errors import UserError
 from common.version import VERSION
+from llm_moderators.verdicts import identity, moderators
 from releases import audits
 from releases.archive import checksums, pack, unpack
 from releases.chat import select_chat
 from releases.collecting import collect
-from releases.contents import Contents, TrainingFile, choose_contents
+from releases.contents import TrainingFile, choose_contents
 from releases.format1.audit_sample import SAMPLE
 from releases.format1.card import described
-from releases.format1.data_files import SplitWriter, json_line, make_row
+from releases.format1.data_files import json_line
 from releases.format1.evidence import write_text
-from releases.format1.funnel import Split
-from releases.format1.manifest import MANIFEST, AuditSummary, Manifest, checksum, label_source
-from releases.format1.options import Options
+from releases.format1.manifest import MANIFEST, AuditSummary, Manifest, checksum
 from releases.format2 import card as card2
 from releases.format2 import manifest as format2
+from releases.format2.options import Options
 from releases.metadata import masked
 from releases.models import Audit, Release
+from releases.same_rows import audited_rows
+from releases.splits import write_splits
 from reports.selection import EVERYTHING, Selection
 from reports.versions import version_notes
 
@@ -87,36 +87,37 @@ def _build(
         for notice in contents.notices:
             tell(notice)
         tell("Writing the data and its evidence")
-        _write_data(folder, contents)
+        sample = human_sample(study, selection, [one.pk for one in contents.candidates])
+        records = contents.records(sample.design)
+        evidence = collect(study, records, versioned=True, rubric=contents.chooser.rubric)
+        rows = write_splits(folder, contents, evidence)
         if chat:
             chat.write(folder)
-        within = {one.pk for one in contents.candidates} if selection else None
-        sample = human_sample(study, within, selection.where)
         metadata = [column.key for column in contents.columns if column.holds == "meta"]
         history = history_of(study, selection, metadata)
-        evidence = collect(study, contents.records(sample.weights), versioned=not history.is_plain)
-        if not history.is_plain:
-            write_rubrics(folder, study, history)
-        notes = [*version_notes(study, selection.items(study)), *sample.warnings]
+        write_rubrics(folder, study, history)
+        notes = version_notes(study, selection.items(study))
+        versions = {judge.name: identity(judge) for judge in moderators(study)}
     evidence.write(folder / "audit")
     tell("Comparing the raters")
-    title = options.title or study.title
     caveats = list(dict.fromkeys([*study.caveats, *notes, *(chat.source.caveats if chat else [])]))
-    report = figures.report_of(
-        evidence, title=title, simulated=study.simulated, caveats=caveats, sample_notes=sample.notes
-    )
+    conditions: dict[str, Any] = {
+        "title": options.title or study.title,
+        "simulated": study.simulated,
+        "caveats": caveats,
+        "sample_notes": sample.notes,
+        "judges": {name: format2.Judge(model=m, version=n) for name, (m, n) in versions.items()},
+    }
+    report = figures.report_of(evidence, selection=history.selection, **conditions)
     write_text(folder / "report.html", [report.html()])
     published = [column.key for column in contents.columns]
-    manifest = Manifest(
+    return format2.Manifest(
+        **conditions,
         juryroom=VERSION,
         study=study.slug,
-        title=title,
         version=0,
         rows_of=0,
         created_at=timezone.now(),
-        simulated=study.simulated,
-        caveats=caveats,
-        sample_notes=sample.notes,
         content_warning=study.content_warning,
         unanimous=study.unanimous,
         shown_columns=masked(study.shown_columns, published),
@@ -126,16 +127,16 @@ def _build(
         imported=len(evidence.items),
         left_out=contents.left_out,
         splits=contents.splits,
+        rows=rows,
         chat=chat.summary if chat else None,
         protocol=evidence.protocol(),
+        history=with_counts(history, evidence),
+        sample=format2.sample_of([*records.values()]),
         moderators=[judge.name for judge in evidence.panel.moderators],
+        shares=figures.shares(report),
         agreement=figures.agreement(report),
         comparison=figures.comparison(report),
     )
-    if history.is_plain:
-        return manifest
-    fields = {**dict(manifest), "format": format2.FORMAT, "history": with_counts(history, evidence)}
-    return format2.Manifest(**fields)
 
 
 def _public(options: Options, published: list[str]) -> Options:
@@ -143,39 +144,6 @@ def _public(options: Options, published: list[str]) -> Options:
     named = {name: getattr(options, name) for name in ("balance_by", "model_column")}
     changes = {name: masked([column], published)[0] for name, column in named.items() if column}
     return options.model_copy(update={**changes, "leave_out": [], "publish": []})
-
-
-def _write_data(folder: Path, contents: Contents) -> None:
-    study, columns = contents.study, contents.columns
-    chosen = {one.pk: (one, one.split) for one in contents.candidates if one.split}
-    sources = {
-        split: label_source(validated=split != "train", simulated=study.simulated)
-        for split in contents.splits
-    }
-    fields: list[Any] = ["pk", "prompt", "response", "turns", as_text("meta"), "lineage"]
-    items = study.items().order_by("number").values_list(*fields).iterator(1000)
-    (folder / "data").mkdir()
-    (folder / "audit").mkdir()
-    with ExitStack() as stack:
-        writers = {
-            split: stack.enter_context(SplitWriter(folder, split, columns)) for split in sources
-        }
-        path = folder / "audit/lineage.jsonl"
-        lineages = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
-        for chunk in chunks((row for row in items if row[0] in chosen), 4000):
-            rows: dict[Split, list[Any]] = {split: [] for split in sources}
-            for pk, prompt, response, turns, meta, lineage in chunk:
-                one, split = chosen[pk]
-                item = {"id": one.key, "prompt": prompt, "response": response, "turns": turns}
-                item["label_source"] = sources[split]
-                rows[split].append(
-                    make_row(columns, item=item, meta=from_json(meta), answer=one.answers)
-                )
-                if lineage:
-                    lineages.write(json_line({"id": one.key, "lineage": lineage}))
-            for split, batch in rows.items():
-                if batch:
-                    writers[split].write(batch)
 
 
 def attach_audit(audit: Audit, *, by: Member | None) -> Release:
@@ -220,6 +188,8 @@ def _store_next_version(
             known = [closing[1] if one.number == draft.audit else one for one in known]
         changes = {"version": version[0], "rows_of": draft.rows_of or version[0], "audits": known}
         now = timezone.now().replace(microsecond=0)
+        if isinstance(draft, format2.Manifest):
+            changes["audited_rows"] = audited_rows(study)[: len(known)]
         manifest = draft.model_copy(update={**changes, "files": files, "created_at": now})
         new = _store(folder, manifest, rubric, study)
         new.by, new.request = by, request

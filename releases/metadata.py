@@ -8,7 +8,7 @@ from annotate.models import Study
 from common.text import cell_text
 from releases.format1.data_files import type_of
 from releases.format1.manifest import ColumnType
-from releases.format1.options import Options
+from releases.format2.options import Options
 
 _ADDRESS = re.compile(r"[\w.+-]@[\w-]+\.\w")
 

@@ -9,7 +9,7 @@ from releases.chat import select_chat
 from releases.contents import TrainingFile, choose_contents
 from releases.format1.funnel import REASONS
 from releases.format1.manifest import Counts
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.models import Release
 from reports.selection import EVERYTHING, Selection
 

@@ -7,7 +7,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from common.errors import UserError
-from releases.format1.options import Options, read_options
+from releases.format2.options import Options, read_options
+from releases.same_rows import audits_of
 from reports.selection import Selection, SelectionFields
 
 
@@ -72,6 +73,12 @@ class Release(serializers.Serializer[Any]):
     bytes = serializers.IntegerField()
     sha256 = serializers.CharField()
     manifest = serializers.SerializerMethodField()
+    audits = serializers.SerializerMethodField(
+        help_text="The numbers of every audit of its rows, earlier or later."
+    )
+
+    def get_audits(self, release: Any) -> list[int]:
+        return [audit.number for audit in audits_of(release)]
 
     def get_manifest(self, release: Any) -> dict[str, Any]:
         return dict(json.loads(release.manifest_json))
@@ -101,6 +108,10 @@ class AuditDesign(serializers.Serializer[Any]):
 
 class AuditSize(serializers.Serializer[Any]):
     size = serializers.IntegerField()
+
+
+class Auditors(serializers.Serializer[Any]):
+    auditors = serializers.ListField(child=serializers.CharField())
 
 
 class NewAudit(AuditDesign):

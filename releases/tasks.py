@@ -1,5 +1,6 @@
 """Previewing, freezing and attaching as background jobs."""
 
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from jobs.steps import Done, NewTask, Step
 from releases import audits
 from releases.chat import find_answer_study
 from releases.contents import TrainingFile, check_options
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import attach_audit, freeze
 from releases.models import Audit, Release
 from releases.preview import Preview, preview
@@ -54,8 +55,18 @@ class _ReleaseStep(Step):
         elif not default_storage.exists(stored["path"]):
             raise UserError(f"The copy of {stored['name']} is gone. Upload it again.")
         else:
-            with default_storage.open(stored["path"]) as file:
-                yield TrainingFile(file, stored["name"])
+            try:
+                with default_storage.open(stored["path"]) as file:
+                    yield TrainingFile(file, stored["name"])
+            except UserError as error:
+                raise UserError(_without_flags(str(error))) from error
+
+
+def _without_flags(message: str) -> str:
+    """A reader's message for the form, which has one field for the training file's column."""
+    message = message.replace("with --overlap-column", "as “The training file's prompt column”")
+    sentences = re.split(r"(?<=\.) ", message)
+    return " ".join([sentences[0], *(one for one in sentences[1:] if " --" not in one)])
 
 
 class PreviewRelease(_ReleaseStep):

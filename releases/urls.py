@@ -26,4 +26,5 @@ study_api = [
     path("audits/<int:number>/", api.AuditApi.as_view()),
     path("audits/<int:number>/attach/", api.AttachApi.as_view()),
     path("audits/<int:number>/abandon/", api.AbandonApi.as_view()),
+    path("audits/<int:number>/auditors/", api.AuditorsApi.as_view()),
 ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from common.build import STAMP
 from releases import figures
@@ -11,8 +12,11 @@ from releases.format1.check_figures import close
 from releases.format1.check_release import check_release
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, OtherFormat
-from releases.format1.manifest import Agreement, Comparison, Figure
-from releases.format2.checking import Folder2, check_history
+from releases.format1.manifest import Figure
+from releases.format2.checking import Folder2, check_history, check_rows
+from releases.format2.definitions import Scoring
+from releases.format2.manifest import Manifest
+from releases.format2.wording import audit_result
 
 NOT_CONFIRMED = "Not confirmed"
 
@@ -27,11 +31,14 @@ def checks(root: Path) -> Iterator[str]:
         folder = Folder(root)
     except OtherFormat:
         folder = Folder2(root)
-    evidence = yield from check_release(folder)
     if isinstance(folder, Folder2):
+        evidence = yield from check_release(folder, Scoring)
         yield from check_history(folder, evidence)
+        yield from check_rows(folder, evidence)
+    else:
+        evidence = yield from check_release(folder)
     yield _check_report(folder, evidence)
-    yield from wording.audit_result(folder.manifest)
+    yield from audit_result(folder.manifest)
     if folder.manifest.simulated:
         yield wording.SIMULATED
 
@@ -42,13 +49,19 @@ def _check_report(folder: Folder, evidence: Evidence) -> str:
     So they are worked out again, but a difference is a fault only if this very code wrote them.
     """
     manifest, found = folder.manifest, folder.text("report.html")
-    report = figures.report_of(evidence, **manifest.model_dump(include=figures.CONDITIONS))
-    claimed = _figures([*manifest.agreement, *manifest.comparison])
-    due = _figures([*figures.agreement(report), *figures.comparison(report)])
+    conditions = manifest.model_dump(include={"title", "simulated", "caveats", "sample_notes"})
+    claimed: list[Any] = [*manifest.agreement, *manifest.comparison]
+    if isinstance(manifest, Manifest):
+        conditions |= {"selection": manifest.history.selection, "judges": manifest.judges}
+        claimed += manifest.shares
+    report = figures.report_of(evidence, **conditions)
+    due = _figures(
+        [*figures.agreement(report), *figures.comparison(report), *figures.shares(report)]
+    )
     wrong = [
         f"{name}.{part} in manifest.json is not what the evidence gives."
-        for name, one in claimed.items()
-        for part in ("low", "high", "undefined")
+        for name, one in _figures(claimed).items()
+        for part in ("value", "n", "low", "high", "undefined")
         if name not in due or not _same(getattr(one, part), getattr(due[name], part))
     ]
     ours, written = found.endswith(STAMP), report.html()
@@ -60,15 +73,18 @@ def _check_report(folder: Folder, evidence: Evidence) -> str:
         return (
             f"{NOT_CONFIRMED}: the intervals and report.html. They differ from this Juryroom's, "
             f"so they were edited or come from another build (of version {manifest.juryroom})."
+            + " The same goes for the whole set's shares."
+            * isinstance(manifest, Manifest)
         )
     styles = "" if found == written else " Its styles are another build's, and were not checked."
     return f"The intervals and the text of report.html follow from the evidence too.{styles}"
 
 
-def _figures(rows: list[Agreement | Comparison]) -> dict[str, Figure]:
+def _figures(rows: list[Any]) -> dict[str, Figure]:
     return {
-        f"{getattr(row, 'moderator', 'Agreement')}, {wording.asked(row)}: {name}": figure
+        f"{who}, {wording.asked(row)}: {name}": figure
         for row in rows
+        for who in [getattr(row, "moderator", getattr(row, "answer", "Agreement"))]
         for name, figure in getattr(row, "figures", dict(row)).items()
         if isinstance(figure, Figure)
     }

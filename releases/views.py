@@ -18,12 +18,14 @@ from releases.archive import open_archive
 from releases.changes import compare
 from releases.format1 import wording
 from releases.format1.funnel import REASONS
-from releases.format1.options import Options
-from releases.format2.card import sentences
+from releases.format2 import wording as wording2
+from releases.format2.history_card import sentences
 from releases.format2.manifest import Manifest
-from releases.forms import AuditForm, ReleaseForm
+from releases.format2.options import Options
+from releases.forms import AuditForm, AuditorsForm, ReleaseForm
 from releases.models import Release
 from releases.preview import LeftOut, left_out_of, with_reason
+from releases.same_rows import audits_by_release, audits_of, deciding
 from reports.selection import Selection
 
 
@@ -39,8 +41,11 @@ def archive_response(release: Release) -> FileResponse:
 def release_list(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     jobs = with_parts(study.jobs.filter(kind=tasks.RELEASE, state__in=UNFINISHED))
+    shown = page_of(request, study.releases.order_by("-version"))
+    of_rows = zip(shown, audits_by_release(study, list(shown)), strict=True)
     context = {
-        "page": page_of(request, study.releases.order_by("-version")),
+        "page": shown,
+        "rows": [(release, its, deciding(its)) for release, its in of_rows],
         "audits": audits.summaries(study)[::-1],
         "running": [progress_of(job) for job in jobs],
     }
@@ -49,7 +54,7 @@ def release_list(request: HttpRequest, member: Member) -> HttpResponse:
 
 @page(Rule.RESEARCHER, "GET", "POST")
 def new_release(request: HttpRequest, member: Member) -> HttpResponse:
-    """Starts from a preview's choices, else from the last release's card and withheld columns."""
+    """Starts from a preview's choices, else from those of the last release."""
     study, start, stored, doubted = member.study, Options(), None, []
     selection = Selection.from_query(request.GET)
     if earlier := study.jobs.filter(
@@ -60,11 +65,7 @@ def new_release(request: HttpRequest, member: Member) -> HttpResponse:
         if found := tasks.preview_of(earlier):
             doubted = [c for c in study.columns if c not in (*found.metadata, *start.leave_out)]
     elif last := study.releases.order_by("version").last():
-        card = last.manifest.options.model_dump(
-            include={"title", "licence", "creator", "url", "credits"}
-        )
-        published = [column.key for column in last.manifest.columns if column.holds == "meta"]
-        start = Options(**card, leave_out=[c for c in study.columns if c not in published])
+        start = _as_last_time(study, last)
     data = (request.POST, request.FILES) if request.method == "POST" else ()
     form = ReleaseForm(member, *data, start=start, stored=stored, doubted=doubted)
     if form.is_valid():
@@ -74,6 +75,16 @@ def new_release(request: HttpRequest, member: Member) -> HttpResponse:
             )
             return redirect(job.link)
     return render(request, "releases/new.html", {"form": form, "selection": selection})
+
+
+def _as_last_time(study: Study, last: Release) -> Options:
+    published = [column.key for column in last.manifest.columns if column.holds == "meta"]
+    chosen = last.manifest.options.model_dump()
+    for name in ("balance_by", "model_column"):  # A release does not name a withheld column.
+        if chosen[name] not in (*published, *(one.key for one in study.rubric.questions)):
+            del chosen[name]
+    withheld = [c for c in study.columns if c not in (*published, chosen.get("balance_by"))]
+    return Options(**chosen | {"leave_out": withheld})
 
 
 @page(Rule.RESEARCHER, "GET", "POST")
@@ -122,18 +133,21 @@ def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
                 people = list(form.cleaned_data["people"])
                 audit = audits.start_audit(found, by=member, people=people, **form.design)
                 return redirect("audit", study.slug, audit.number)
-    manifest = found.manifest
+    manifest, of_rows = found.manifest, audits_of(found)
+    results = dict(study.audits.values_list("number", "result__version"))
     context = {
         "release": found,
         "manifest": manifest,
         "form": form,
         "size": size,
         "open_audit": audits.open_audit(study),
-        "later": study.audits.filter(release=found, result__isnull=False).select_related("result"),
-        "audit_result": wording.audit_result(manifest),
-        "protocol": [wording.protocol(manifest), wording.choice(manifest), wording.chat(manifest)],
+        "audits": [(one, results.get(one.number)) for one in of_rows],
+        "deciding": deciding(of_rows),
+        "audit_result": wording2.audit_result(manifest, of_rows),
+        "protocol": [wording.protocol(manifest), wording2.choice(manifest), wording.chat(manifest)],
         "history": sentences(manifest.history) if isinstance(manifest, Manifest) else [],
-        "figures": wording.figure_rows(manifest),
+        "scope": wording2.scope(manifest) if isinstance(manifest, Manifest) else "",
+        "figures": wording2.figure_rows(manifest),
     }
     return render(request, "releases/release.html", context)
 
@@ -174,6 +188,12 @@ def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     if request.method == "POST":
         if request.POST.get("action") == "attach":
             return redirect(tasks.start_attaching(found, by=member).link)
+        if request.POST.get("action") == "add":
+            if not (form := AuditorsForm(study, request.POST)).is_valid():
+                raise UserError("Someone whom you ticked can no longer audit. Reload the page.")
+            audits.add_auditors(found, list(form.cleaned_data["people"]), by=member)
+            messages.success(request, "The auditors are added.")
+            return redirect("audit", study.slug, number)
         if request.POST.get("action") != "abandon":
             raise UserError("Choose an action.")
         audits.abandon_audit(found, by=member)
@@ -184,6 +204,9 @@ def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         "audit": found,
         "summary": summary,
         "stuck": summary.state == "unfinished" and audits.without_auditor(found),
+        "adding": summary.state == "unfinished"
+        and found.round.people
+        and AuditorsForm(study, None, besides=found.round.people),
         "mistakes": page_of(request, audits.mistakes(found)),
     }
     return render(request, "releases/audit.html", context)

@@ -10,7 +10,7 @@ from common.errors import UserError, check_choice, listing
 from llm_moderators.verdicts import first_verdicts, moderators
 from reports.report import Report
 from reports.sections.raters import FAILED_NAME
-from reports.stats.ratings import FAILED
+from reports.stats.ratings import FAILED, RULED_OUT
 
 
 class Remark(NamedTuple):
@@ -38,8 +38,13 @@ def cell_item_ids(report: Report, *, rater: str, truth: str, given: str) -> list
     check_choice(truth, codes, "a class")
     check_choice(given, answers, "a class")
     one = raters[rater]
-    inside = (analysis.reference.of(one) == codes[truth]) & (one.codes == answers[given])
-    return [report.item_ids[position] for position in one.items[inside]]
+    if one.kind == "human":
+        inside = (analysis.reference.of(one) == codes[truth]) & (one.codes == answers[given])
+        return [report.item_ids[position] for position in one.items[inside]]
+    reference, said = analysis.reference, one.scored(analysis.ratings.size)
+    said[said == RULED_OUT] = FAILED
+    inside = reference.used & (reference.answers == codes[truth]) & (said == answers[given])
+    return [report.item_ids[position] for position in inside.nonzero()[0]]
 
 
 def cases(study: Study, item_ids: Sequence[int], pilot: Round | None = None) -> list[Case]:

@@ -100,5 +100,7 @@ def _merged(question: Question, merge: Mapping[str, Sequence[str]]) -> dict[str,
         name = name or ("any refusal" if {*keys} == {*question.refusals} else " + ".join(keys))
         if question.match(name) not in (None, *keys):
             raise UserError(f'"{name}" is another class already. Merge it too, or pick a new name.')
+        if len(keys) == len(question.keys):
+            raise UserError("With all classes merged, every answer is right. Leave one out.")
         joined |= dict.fromkeys(keys, name)
     return joined

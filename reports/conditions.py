@@ -27,6 +27,9 @@ from llm_moderators.verdicts import ensemble_answers, verdict_rows
 
 OWN_PREFIX = "study."  # Reaches one of the study's own columns where metadata has its name.
 AGREEMENT = ("agree", "differ", "none")
+# Columns whose value is set by people's work, and those whose value is set by moderators.
+BY_PEOPLE = ("state", "person", "people", "panel", "validated", "covered")
+BY_MODERATORS = ("moderators", "ensemble")
 STATES = {
     "waiting": "Waiting for labels",
     "agreed": "Settled by its labels",
@@ -82,7 +85,7 @@ def matching(study: Study, column: str, value: str, *, pilot: Round | None) -> Q
     raise UserError(
         f'{study.slug} has no column "{column}". Its columns are: {listing(study.columns)}. '
         "A condition can also name id, round, import, state, people, moderators, panel, "
-        "validated.KEY or ensemble.KEY."
+        "covered, validated.KEY or ensemble.KEY."
     )
 
 

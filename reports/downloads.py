@@ -20,6 +20,8 @@ def download(document: Document, data: Any, name: str, *, prefix: str = "") -> H
         content = json.dumps(data, indent=2, allow_nan=False).encode()
     else:
         content = exhibit_file(document, name)
+    if document.variant:
+        name = f"{name.rpartition('.')[0]}-{document.variant}.{ending}"
     disposition = content_disposition_header(True, prefix + name) or ""
     headers = {"Content-Disposition": disposition}
     return HttpResponse(content, content_type=CONTENT_TYPES[ending], headers=headers)

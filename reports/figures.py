@@ -14,12 +14,23 @@ ASSUMED_RANDOM = (
     "We cannot know how the items with imported answers were chosen. "
     "The estimate assumes that they are a random sample."
 )
+SELECTED_BY_LABELS = (
+    "These items are selected by their labels, so the labelled ones are no sample of the others."
+)
+FEW_UNCOVERED = 0.02  # With a larger share of items that no sample covers, claims are narrowed.
 
 
 def unsettled_note(n: int) -> str:
     return (
-        f"People have not settled {counted(n, 'sampled item')}. Leaving those out tilts the "
-        "estimate towards easy items; rulings on them would mend that."
+        f"People have not settled {counted(n, 'sampled item')}: tied, or skipped. The intervals "
+        "allow for either outcome, so rulings on those would narrow them."
+    )
+
+
+def uncovered_note(n: int) -> str:
+    return (
+        f"No random sample covers {counted(n, 'item')}, such as those imported after the last "
+        "one. The limits for all items allow for any answers there."
     )
 
 
@@ -33,6 +44,9 @@ class Figures:
     caveats: Sequence[str] = ()
     sample_notes: Sequence[str] = ()  # What an estimate for the whole set rests on.
     item_ids: Sequence[int] = ()  # In a study, each item's id in the database.
+    selection: str = ""  # In words, if these are only some of a study's items.
+    labels_per_item: int | None = None  # That a new sample would get. By default, as so far.
+    under_way: str = ""  # The name of a sample that people are still labelling.
 
     def __post_init__(self) -> None:
         # A wrong choice is refused here, before any writer has begun.
@@ -79,13 +93,33 @@ class Figures:
         return "the people's answer" if self.view.reference == "humans" else "the majority of all"
 
     @cached_property
+    def answered_questions(self) -> dict[str, Analysis]:
+        """`questions`, without those that no person has answered."""
+        found = self.questions.items()
+        return {title: one for title, one in found if one.referenced or one.ratings.labelled.any()}
+
+    def labels_for(self, items: int) -> int:
+        """How many labels people would give to so many more items."""
+        votes = self.analysis.ratings.votes
+        so_far = votes.voters[votes.pattern][self.analysis.ratings.labelled]
+        return items * (self.labels_per_item or (round(so_far.mean()) if len(so_far) else 1))
+
+    @cached_property
+    def is_narrowed(self) -> bool:
+        """Whether the moderators' scores speak for only a part of the items."""
+        design = self.analysis.reference.design
+        return design.uncovered > FEW_UNCOVERED * design.size
+
+    @cached_property
     def population_notes(self) -> list[str]:
-        population = self.analysis.population
-        if population.sampled in (0, self.analysis.ratings.size):
+        population, design = self.analysis.population, self.analysis.ratings.design
+        if not population.sampled:
             return []
-        everything = population.sampled + population.unsettled == self.analysis.ratings.size
-        notes = [] if everything else [*self.sample_notes]
-        return [*notes, unsettled_note(population.unsettled)] if population.unsettled else notes
+        return [
+            *([] if population.is_census else self.sample_notes),
+            *([uncovered_note(design.uncovered)] if design.uncovered else []),
+            *([unsettled_note(population.unsettled)] if population.unsettled else []),
+        ]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -108,12 +142,23 @@ class Figures:
         if ratings.models and (left_out := analysis.left_out):
             found.append(
                 f"No reference answer for {counted(left_out, 'labelled item')} (a tie, a dispute "
-                "or missing labels). Moderators are scored without them, and they may be the "
-                "harder ones."
+                "or missing labels). Moderators are scored without them"
+                + (
+                    ", and the intervals allow for either outcome of each tie."
+                    if len(analysis.reference.unsettled)
+                    else "."
+                )
+            )
+        if picked := analysis.picked_by_hand:
+            found.append(
+                f"Answers on {counted(picked, 'item')} came from no random sample: they were "
+                "picked by hand, or ruled on ahead of the queue. Moderators' scores and class "
+                "rates leave them out. Select those items for a report on them."
             )
         if analysis.uneven:
             found.append(
-                "The sample takes more of some kinds of item than of others. Agreement and scores "
-                'describe the labelled items; "The whole set" has the weighted figures.'
+                "The sample takes more of some kinds of item than of others. Moderators' scores "
+                "and class rates are weighted to match. Agreement and people's scores describe "
+                "the labelled items."
             )
         return found

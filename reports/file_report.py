@@ -1,9 +1,11 @@
 """The report on a file of labels, with no study and no database."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from annotate.questions.base import Answers, Option, OptionsQuestion, Question
 from annotate.questions.matching import Matcher
@@ -15,8 +17,11 @@ from readers.label_columns import read_ratings
 from readers.layout import Layout
 from readers.table import Table, text_in
 from reports.figures import ASSUMED_RANDOM
+from reports.file_weights import file_design, weight_in
 from reports.judgements import Judgements, RaterAnswers
 from reports.report import Report
+from reports.stats.arrays import Mask
+from reports.stats.design import Design
 from reports.view import View
 
 MOST_OPTIONS = 200
@@ -44,12 +49,13 @@ def _drop_shared_ids(table: Table) -> None:
 class _Sheet:
     """A file's cells by rater and item position, and what else the report needs of its items."""
 
-    def __init__(self, table: Table, by: str | None) -> None:
+    def __init__(self, table: Table, described: Mapping[str, str | None]) -> None:
+        """`described` has the columns that say something of each item, by their flags."""
         _drop_shared_ids(table)
         self.table, self.layout = table, Layout(table)
-        self.by = by and table.column(by, "--by")
+        self.columns = {flag: table.column(name, flag) for flag, name in described.items() if name}
         self.positions: dict[str, int] = {}
-        self.values: list[str] = []
+        self.values: dict[str, list[str]] = {flag: [] for flag in described}
         self.prompts: list[int] = []
         self.cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
         self.first_rows: dict[Cell, int] = {}  # Of each answer that a person gave.
@@ -71,20 +77,30 @@ class _Sheet:
                     self._position(key, row.cells)
 
     def _position(self, key: str, columns: dict[str, Any]) -> int:
-        value = text_in(columns.get(self.by)) if self.by else ""
         if key not in self.positions:
-            self.positions[key] = len(self.values)
-            self.values.append(value)
-            if self.layout.prompt and self.layout.response:
+            self.positions[key] = len(self.positions)
+            for flag in self.columns:
+                self.values[flag].append("")
+            if self.layout.prompt:
                 self.prompts.append(hash(text_in(columns.get(self.layout.prompt)) or key))
         position = self.positions[key]
-        self.values[position] = self.values[position] or value
-        if value and value != self.values[position]:
-            raise UserError(
-                f'The item "{key}" has more than one "{self.by}". '
-                "Give --by a column that describes items, not labels."
-            )
+        for flag, name in self.columns.items():
+            value, values = text_in(columns.get(name)), self.values[flag]
+            values[position] = values[position] or value
+            if value and value != values[position]:
+                raise UserError(
+                    f'The item "{key}" has more than one "{name}". '
+                    f"Give {flag} a column that describes items, not labels."
+                )
         return position
+
+    def design(self, answered: Mask) -> tuple[Design, list[str]]:
+        """With the sentences that say what it assumes."""
+        if "--weight" not in self.columns:
+            return Design.simple(answered), [ASSUMED_RANDOM]
+        cells = zip(self.positions, self.values["--weight"], strict=True)
+        weights = [weight_in(text.strip(), f'The item "{key}"') for key, text in cells]
+        return file_design(weights, self.values["--stratum"], answered)
 
     def answers_of(self, *kinds: str) -> Iterable[Cell]:
         return (
@@ -99,13 +115,17 @@ def file_report(
     options: Sequence[str] = (),
     type: str = "single",
     rubric: Rubric | None = None,
+    weight: str = "",
+    stratum: str = "",
 ) -> Report:
     """The question is the rubric's, or has these options, or else those that people gave."""
     if rubric and (options or type != "single"):
         raise UserError("A rubric has its own options and type. Leave out --options and --type.")
     if type not in (types := types_with_options()):
         raise UserError(f'"{type}" is no type of question. Choose from: {listing(types)}.')
-    sheet = _Sheet(table, view.by)
+    if stratum and not weight:
+        raise UserError("--stratum goes with --weight. Name the column of weights too.")
+    sheet = _Sheet(table, {"--by": view.by, "--weight": weight, "--stratum": stratum})
     if rubric:
         question = rubric.question(view.question).model_copy(update={"when": {}, "required": True})
     else:
@@ -132,16 +152,20 @@ def file_report(
         )
         for kind, name in sorted({*answers, *_named(table)})
     ]
+    answered = np.zeros(len(sheet.positions), bool)
+    for by_item in (rulings, *(one.answers for one in given if one.kind == "human")):
+        answered[list(by_item)] = True
+    design, notes = sheet.design(answered)
     judgements = Judgements(
         Rubric.model_construct(questions=[question]),
         len(sheet.positions),
         given,
         validated=rulings,
         prompts=sheet.prompts,
+        design=design,
     )
-    view = replace(view, by=sheet.by)
-    caveats = [*_unmatched(sheet, meanings)]
-    return Report(table.name, judgements, view, sheet.values, False, caveats, [ASSUMED_RANDOM])
+    view, caveats = replace(view, by=sheet.columns.get("--by")), [*_unmatched(sheet, meanings)]
+    return Report(table.name, judgements, view, sheet.values["--by"], False, caveats, notes)
 
 
 def _plain(cell: Cell) -> str | list[str]:

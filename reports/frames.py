@@ -30,6 +30,9 @@ def compare(
     options: Sequence[object] = (),
     type: str = "single",
     map: Mapping[object, object] | None = None,
+    weight: str = "",
+    stratum: str = "",
+    kind: str = "",
     **choices: Any,
 ) -> Report:
     """What `juryroom compare` gives for a file. Each argument is the flag of the same name.
@@ -49,7 +52,9 @@ def compare(
         raise UserError("The data frame needs at least one row, and no two columns of one name.")
     if not id and not rater:
         frame, id = frame.assign(**{_ROW: range(len(frame))}), _ROW
-    lines = frame.to_json(orient="records", lines=True, date_format="iso", default_handler=str)
+    lines = frame.to_json(
+        orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str
+    )
     chosen = FileChoices(
         id=_listed(id),
         human=_listed(human),
@@ -57,10 +62,18 @@ def compare(
         ruling=ruling,
         rater=rater,
         answer=answer,
+        kind=kind,
         map=[f"{old}={new}" for old, new in (map or {}).items()],
     )
     with read_table(io.BytesIO(lines.encode()), "Data frame", chosen) as table:
-        return file_report(table, View(**choices), options=[str(x) for x in options], type=type)
+        return file_report(
+            table,
+            View(**choices),
+            options=[str(x) for x in options],
+            type=type,
+            weight=weight,
+            stratum=stratum,
+        )
 
 
 def _listed(columns: Columns) -> list[str]:

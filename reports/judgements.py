@@ -10,7 +10,9 @@ from annotate.majority import majority_of
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from reports.classes import Classes
-from reports.stats.ratings import ABSENT, FAILED, Ints, Kind, Mask, Rater, Ratings, Votes
+from reports.stats.arrays import Ints, Mask
+from reports.stats.design import Design
+from reports.stats.ratings import ABSENT, FAILED, Kind, Rater, Ratings, Votes
 
 ByItem = Mapping[int, Answers | None]  # From an item's position; None is a failure.
 
@@ -20,6 +22,8 @@ class RaterAnswers(NamedTuple):
     kind: Kind  # "human" or "moderator"
     answers: ByItem
     votes: bool = True  # False for an expert, and for a moderator that is off the panel.
+    model: str = ""  # A moderator's, as far as it is known.
+    version: int = 1
 
 
 class Judgements:
@@ -28,8 +32,9 @@ class Judgements:
     `validated` has the answers that are settled. On the items in `votable` the people's majority
     fills in what it lacks, such as a tie that merging two classes resolves; by default that is
     every item not in `validated`. `ensemble` is by default the panel's strict majority, and
-    `first_look` is the ensemble before a second look. `prompts` and `weights` have one entry an
-    item: anything that tells prompts apart, and `Ratings.weights`.
+    `first_look` is the ensemble before a second look. `prompts` has, for each item, anything that
+    tells prompts apart. Without a `design`, the items with human answers are taken for a simple
+    random sample.
     """
 
     def __init__(
@@ -44,7 +49,7 @@ class Judgements:
         ensemble: ByItem | None = None,
         first_look: ByItem | None = None,
         prompts: Sequence[Hashable] = (),
-        weights: Sequence[float] | None = None,
+        design: Design | None = None,
     ) -> None:
         self.rubric, self.size, self.unanimous = rubric, size, unanimous
         # Answers repeat, so each distinct set is kept once, and raters hold its number.
@@ -53,10 +58,13 @@ class Judgements:
         self._names: set[str] = set()
         self.raters: list[Rater] = []
         self._panel: list[str] = []
+        self.versions: dict[str, tuple[str, int]] = {}  # Each moderator's model and version.
         for one in given:
             expert = one.kind == "human" and not one.votes
             name = self._free(one.name, "expert" if expert else one.kind)
             self.raters.append(Rater(name, one.kind, *self._coded(one.answers), one.votes))
+            if one.kind == "moderator":
+                self.versions[name] = one.model, one.version
             if one.kind == "moderator" and one.votes:
                 self._panel.append(name)
         self._ensemble = self._first_look = None
@@ -78,35 +86,41 @@ class Judgements:
         numbers: dict[Hashable, int] = {}
         clusters = [numbers.setdefault(prompt, len(numbers)) for prompt in prompts]
         self._clusters = np.array(clusters) if len(numbers) < len(clusters) else None
-        self._weights = None if weights is None else np.array(weights, float)
+        self._crowd = self._voters(r for r in self.raters if r.kind == "human" and r.votes)
+        self._complete = self._votable & (self._crowd > 0)
+        self._complete[items] = True
+        self.design = design or Design.simple(self._complete)
 
     def ratings(self, classes: Classes) -> Ratings:
         table, question = self._table(classes), classes.question
-        raters = [rater.recoded(table[rater.codes]) for rater in self.raters]
+        ruled_out = self._ruled_out(classes)
+        raters = [
+            rater.recoded(table[rater.codes], ruled_out[rater.codes]) for rater in self.raters
+        ]
         if self._ensemble:
             raters.append(self._panel_majority(self._ensemble, classes))
         ratings = Ratings(
             classes.names,
             raters,
             table[self._validated],
+            self.design,
             None if classes.scale is None else np.array(classes.scale, float),
             self._clusters,
-            self._weights,
+            complete=self._complete,
         )
-        # Someone who was not asked this question, or left it out, still counts as a voter.
-        voters = self._voters(r for r in self.raters if r.kind == "human" and r.votes)
+        voters = self._crowd  # Someone who was not asked this, or left it out, still counts.
         majority = ratings.votes.majority(voters if self.unanimous else majority_of(voters))
         np.copyto(ratings.validated, majority, where=self._votable & (ratings.validated == ABSENT))
         if question.required and not question.when:
             return ratings
-        unasked = self._ruled_out(classes)[self._validated]
+        unasked = ruled_out[self._validated]
         if not question.required:
             applies = np.array(
                 [bool(one) and question.applies(one or {}) for one in self._answer_sets]
             )
             most_left_it = ratings.votes.voters[ratings.votes.pattern] < majority_of(voters)
             unasked |= applies[self._validated] & most_left_it
-        return replace(ratings, unasked=unasked)
+        return replace(ratings, unasked=unasked, ruled_out=ruled_out[self._validated])
 
     def first_look(self, classes: Classes) -> Rater | None:
         return self._first_look and self._panel_majority(self._first_look, classes)
@@ -118,9 +132,9 @@ class Judgements:
         votes = Votes.of(panel, self.size, len(classes.names))
         majority = votes.majority(np.full(self.size, majority_of(len(panel))))[known.items]
         asked = votes.voters[votes.pattern[known.items]] > 0
-        asked &= ~self._ruled_out(classes)[known.codes]
-        codes = table[known.codes]
-        return known.recoded(np.where((codes < 0) & asked, np.maximum(majority, FAILED), codes))
+        ruled_out, codes = self._ruled_out(classes)[known.codes], table[known.codes]
+        undecided = (codes < 0) & asked & ~ruled_out
+        return known.recoded(np.where(undecided, np.maximum(majority, FAILED), codes), ruled_out)
 
     def _table(self, classes: Classes) -> Ints:
         return np.array([classes.code(answers) for answers in self._answer_sets])

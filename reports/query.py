@@ -9,7 +9,7 @@ from annotate.models import Study
 from common.errors import UserError
 from reports.downloads import download
 from reports.selection import Selection, SelectionFields
-from reports.view import view_choices
+from reports.view import View, view_choices
 
 if TYPE_CHECKING:
     from reports.report import Report
@@ -51,13 +51,17 @@ def selection_in(study: Study, query: dict[str, Any]) -> Selection:
     return Selection.of(query).plus(study, round=query.get("round"))
 
 
-def report_for(study: Study, query: dict[str, Any]) -> "Report":
-    from reports.study_report import study_report
-
+def view_in(query: dict[str, Any]) -> View:
     choices = view_choices(query)
     if together := query.get("together"):
         choices["merge"][""] = together
-    return study_report(study, selection=selection_in(study, query), **choices)
+    return View(**choices)
+
+
+def report_for(study: Study, query: dict[str, Any]) -> "Report":
+    from reports.study_report import study_report
+
+    return study_report(study, selection=selection_in(study, query), **vars(view_in(query)))
 
 
 def file_for(study: Study, query: dict[str, Any], name: str) -> HttpResponse:

@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 from common.text import counted
+from reports import scope
 from reports.document.blocks import Document
 from reports.document.html import html_file
 from reports.figures import Figures
@@ -30,13 +31,15 @@ class Report(Figures):
             counted(moderators, "moderator"),
             "ranges are 95% intervals",
         ]
+        sampled = self.analysis.ratings.design.is_random
         sections = [
+            whole_set.section(self) if sampled else None,
             raters.moderators(self, link),
             decisions.section(self),
             groups.section(self),
             agreement.section(self),
             raters.people(self, link),
-            whole_set.section(self),
+            None if sampled else whole_set.section(self),
             methods.section(self),
         ]
         return Document(
@@ -47,6 +50,8 @@ class Report(Figures):
             self.warnings,
             overview.charts(self),
             "simulated raters" if self.simulated else "",
+            scope.conditions(self),
+            scope.variant(self),
         )
 
     def html(self) -> str:
@@ -54,7 +59,7 @@ class Report(Figures):
         return html_file(self.document())
 
     def __repr__(self) -> str:
-        return "\n".join([*self.warnings, *(" ".join(one) for one in findings(self))])
+        return "\n".join([*self.warnings, *map(str, findings(self))])
 
     def _repr_html_(self) -> str:
         """For notebooks. The frame keeps the report's styles and the notebook's apart."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reports import scope
 from reports.figures import Figures
 from reports.findings import findings
 from reports.sections.groups import MOST_PEOPLE
@@ -10,9 +11,9 @@ from reports.sections.raters import FAILED_NAME
 from reports.stats.agreement import prevalence
 from reports.stats.alt_test import AltTest
 from reports.stats.analysis import Analysis
+from reports.stats.arrays import Floats, Ints
 from reports.stats.decisions import PairedTest
 from reports.stats.estimate import Estimate
-from reports.stats.population import more_needed
 from reports.stats.scores import Score
 
 Json = dict[str, Any]
@@ -20,7 +21,7 @@ Json = dict[str, Any]
 
 def report_json(figures: Figures) -> Json:
     analysis, classes = figures.analysis, figures.classes
-    names = classes.names
+    names, found = classes.names, findings(figures)
     data = {
         "items": analysis.ratings.size,
         "question": classes.question.key,
@@ -32,7 +33,9 @@ def report_json(figures: Figures) -> Json:
         "with_reference": analysis.referenced,
         "simulated": figures.simulated,
         "warnings": figures.warnings,
-        "findings": [" ".join(filter(None, finding)) for finding in findings(figures)],
+        "conditions": scope.conditions_json(figures),
+        "findings": [str(finding) for finding in found],
+        "samples": [{**one.sample._asdict()} for one in found if one.sample],
         "agreement": analysis.agreement,
         "prevalence": dict(zip(names, prevalence(analysis.ratings), strict=True)),
         "raters": {name: _rater(figures, score) for name, score in analysis.scores.items()},
@@ -62,7 +65,7 @@ def _plain(value: Any) -> Any:
         return value.as_json()
     if isinstance(value, dict):
         return {key: inner if type(inner) is int else _plain(inner) for key, inner in value.items()}
-    return [_plain(inner) for inner in value] if isinstance(value, list) else value
+    return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
 def _score(figures: Figures, score: Score) -> Json:
@@ -85,11 +88,14 @@ def _score(figures: Figures, score: Score) -> Json:
 
 def _by_class(names: list[str], score: Score) -> Json:
     columns = [*names, FAILED_NAME] if score.rater.kind != "human" else names
+
+    def by_name(table: Ints | Floats) -> Json:
+        rows = zip(names, table.round().astype(int).tolist(), strict=True)
+        return {name: dict(zip(columns, row, strict=False)) for name, row in rows}
+
     return {
-        "confusion": {
-            name: dict(zip(columns, row, strict=False))
-            for name, row in zip(names, score.confusion.tolist(), strict=True)
-        },
+        "confusion": by_name(score.confusion),
+        "confusion_seen": by_name(score.counts),
         "classes": {name: one._asdict() for name, one in zip(names, score.classes, strict=True)},
     }
 
@@ -97,6 +103,7 @@ def _by_class(names: list[str], score: Score) -> Json:
 def _rater(figures: Figures, score: Score) -> Json:
     analysis, names, name = figures.analysis, figures.classes.names, score.rater.name
     data = _score(figures, score) | _by_class(names, score) | {"alt_test": None}
+    data |= scope.versions_json(figures.judgements.versions).get(name, {})
     if score.rater.kind == "human":
         data["expert"] = not score.rater.votes
     if analysis.independent:
@@ -129,7 +136,8 @@ def _alt_test(test: AltTest) -> Json:
 
 def _paired_test(test: PairedTest) -> Json:
     raters = {"first": test.first, "second": test.second}
-    return {**raters, **vars(test.result), "p_corrected": test.p, "better": test.winner}
+    found = {key: getattr(test.result, key) for key in ("only_first", "only_second", "difference")}
+    return {**raters, **found, "p": test.result.p, "p_corrected": test.p, "better": test.winner}
 
 
 def _population(figures: Figures, analysis: Analysis) -> Json:
@@ -137,16 +145,18 @@ def _population(figures: Figures, analysis: Analysis) -> Json:
     return {
         "sampled": population.sampled,
         "unsettled": population.unsettled,
+        "uncovered": ratings.design.uncovered,
         "stratified_by": population.stratified_by,
         "margin": margin,
         "classes": {
             name: {
                 "corrected": population.corrected[code],
                 "human_only": population.human_only[code],
+                "covered": population.covered[code],
+                "like_these": population.like_these[code],
                 "raw": {rater: rates[code] for rater, rates in population.raw.items()},
-                "more_items": more_needed(
-                    population.corrected[code], margin=margin, items=ratings.size
-                ),
+                "more_items": (more := population.more_items(code, margin)),
+                "more_labels": more and figures.labels_for(more),
             }
             for code, name in enumerate(ratings.options)
         },

@@ -12,13 +12,14 @@ from django.db.models import Q, QuerySet
 from django.http import QueryDict
 from rest_framework import serializers
 
-from annotate.models import Item, Round, RoundKind, Study
+from annotate.models import BatchKind, Item, Round, RoundKind, Study
 from annotate.rounds.sampling import Population
 from common.db import chunks
-from common.errors import UserError, listing
+from common.errors import UserError, check_choice, listing
 from common.sql import id_list
 from common.text import counted, storable
-from reports.conditions import OWN_PREFIX, matching, own_column
+from llm_moderators.verdicts import ensemble_answers
+from reports.conditions import BY_MODERATORS, BY_PEOPLE, OWN_PREFIX, matching, own_column
 
 MOST_CONDITIONS = 100
 
@@ -83,7 +84,10 @@ class Selection:
         items, pilot = study.items() if among is None else among, self.pilot(study)
         any_of: dict[str, Q] = defaultdict(Q)
         for column, value, negated in self.conditions(study):
-            found = matching(study, column, value, pilot=pilot)
+            if own_column(study, column) == "covered":
+                found = self._covered(study, value)
+            else:
+                found = matching(study, column, value, pilot=pilot)
             if negated:
                 items = items.filter(~found)
             else:
@@ -92,13 +96,46 @@ class Selection:
             items = items.filter(pk__in=id_list(_find_ids(study, self.ids)))
         return items.filter(*any_of.values())
 
+    def _covered(self, study: Study, value: str) -> Q:
+        """Whether an answer speaks for the item, in the report on the rest of this selection."""
+        from reports.human_sample import human_sample
+
+        check_choice(value, ("yes", "no"), 'a value of "covered"')
+        columns = (own_column(study, one.column) for one in self.conditions(study))
+        rest = [text for text, name in zip(self.where, columns, strict=True) if name != "covered"]
+        item_ids, design, _ = human_sample(study, type(self)(tuple(rest), self.ids))
+        return Q(pk__in=id_list(item_ids[design.covered == (value == "yes")].tolist()))
+
     def item_ids(self, study: Study) -> set[int]:
         return set(self.items(study).values_list("pk", flat=True))
 
     def population(self, study: Study) -> Population:
         design: dict[str, Any] = {"where": list(self.where)} if self.where else {}
         listed = {} if self.ids is None else {"ids": len(set(self.ids))}
-        return Population(self.items(study), design | listed)
+        return Population(self.items(study), design | listed, self._is_blind(study))
+
+    def _own_columns(self, study: Study) -> set[str]:
+        names = (own_column(study, one.column) for one in self.conditions(study))
+        return {name.partition(".")[0] for name in names if name}
+
+    def follows_people(self, study: Study) -> bool:
+        """Whether an item is in it because of its labels, or its lack of them."""
+        return not self._own_columns(study).isdisjoint(BY_PEOPLE)
+
+    def _is_blind(self, study: Study) -> bool:
+        """Whether it would hold the same items whichever of them people had labelled."""
+        columns = self._own_columns(study)
+        if self.ids is not None or columns - {"import", "search", *BY_MODERATORS}:
+            return False
+        if "import" in columns:
+            named = [one.value for one in self.conditions(study)]
+            answers = study.batches.exclude(kind=BatchKind.ITEMS)
+            if any({str(one.number), one.source} & {*named} for one in answers):
+                return False
+        # A panel that has judged only some items may have been run on those that people labelled.
+        return columns.isdisjoint(BY_MODERATORS) or (
+            ensemble_answers(study).keys() >= EVERYTHING.item_ids(study)
+        )
 
     @property
     def query(self) -> str:
@@ -151,7 +188,7 @@ def add_selection_flags(parser: ArgumentParser) -> None:
         action="append",
         metavar="COL=VALUE",
         help="or COL!=VALUE. COL is a metadata column, id, round, import, state, people, "
-        "moderators, panel, validated.KEY or ensemble.KEY",
+        "moderators, panel, covered, validated.KEY or ensemble.KEY",
     )
     add("--ids", type=Path, metavar="FILE", help="one id a line, or a table with an id column")
 

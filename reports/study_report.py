@@ -10,16 +10,18 @@ from adjudicate.validated import validated_answers
 from annotate.models import Label, Round, Study, Track
 from annotate.questions.base import Answers
 from annotate.rounds.pilots import pilot_labels, versions_answered
+from annotate.rounds.progress import sample_under_way
 from annotate.rubric import Rubric
 from annotate.studies import check_column
 from common.db import as_text, snapshot
 from common.errors import UserError, listing
 from common.text import cell_text, decoded
 from llm_moderators import verdicts
-from reports.human_sample import Weights, human_sample
+from reports.human_sample import human_sample
 from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
 from reports.selection import EVERYTHING, Selection
+from reports.stats.design import Design
 from reports.versions import version_notes
 from reports.view import View
 
@@ -46,16 +48,15 @@ def study_report(
         positions = {pk: n for n, pk in enumerate(items.values_list("pk", flat=True))}
         if selection and not positions:
             raise UserError(f"No item of the study matches {selection}.")
-        prompts = []
-        if study.has_responses():
-            prompts = [hash(text) for text in items.values_list("prompt", flat=True).iterator(2000)]
+        prompts = [hash(text) for text in items.values_list("prompt", flat=True).iterator(2000)]
         if pilot:
             judgements = _of_pilot(study, pilot, positions, prompts, pseudonyms)
             notes, sample_notes = [_pilot_note(pilot)], []
         else:
-            sample = human_sample(study, set(positions) if selection else None, selection.where)
-            judgements = _of_study(study, positions, prompts, pseudonyms, sample.weights)
-            notes, sample_notes = [*version_notes(study, items), *sample.warnings], sample.notes
+            sample = human_sample(study, selection, positions if selection else None)
+            judgements = _of_study(study, positions, prompts, pseudonyms, sample.design)
+            notes, sample_notes = version_notes(study, items), sample.notes
+        under_way, wanted = sample_under_way(study), study.main_round.labels_per_item
         metas = items.values_list("meta", flat=True).iterator(5000)
         values = [cell_text(meta.get(view.by)) for meta in metas] if view.by else []
     if selection and not pilot:
@@ -73,11 +74,14 @@ def study_report(
         [*study.caveats, *notes],
         sample_notes,
         [*positions],
+        selection=str(selection),
+        labels_per_item=wanted,
+        under_way=under_way,
     )
 
 
 def _of_study(
-    study: Study, positions: Positions, prompts: list[int], pseudonyms: bool, weights: Weights
+    study: Study, positions: Positions, prompts: list[int], pseudonyms: bool, design: Design
 ) -> Judgements:
     validated, votable = {}, []
     for one in validated_answers(study):
@@ -102,7 +106,7 @@ def _of_study(
         ensemble=_ensemble(study, positions, second_look=True),
         first_look=_ensemble(study, positions, second_look=False) if second_look else None,
         prompts=prompts,
-        weights=[weights.get(pk, 0) for pk in positions],
+        design=design,
     )
 
 
@@ -159,7 +163,10 @@ def _moderators(study: Study, positions: Positions) -> list[RaterAnswers]:
             given[name][positions[item_id]] = answers
     judges.sort(key=lambda judge: judge.name)  # Databases differ in how they sort text.
     return [
-        RaterAnswers(judge.name, "moderator", given[judge.name], judge.votes) for judge in judges
+        RaterAnswers(
+            judge.name, "moderator", given[judge.name], judge.votes, *verdicts.identity(judge)
+        )
+        for judge in judges
     ]
 
 

@@ -1,9 +1,13 @@
 """A sample for people, stratified by the ensemble's verdict."""
 
+from annotate.majority import Tally
 from annotate.models import Study
 from annotate.rounds.sampling import Population, Sample, sample_by
 from common.errors import UserError
 from llm_moderators.verdicts import ensemble_answers
+
+BY_VERDICT = "verdict on "  # Then the question's key, as a round's design says it.
+NOT_JUDGED = "(not judged)"
 
 
 def sample_by_verdict(
@@ -21,14 +25,23 @@ def sample_by_verdict(
         raise UserError(
             f"{study.slug} has no verdicts to sample by. Run or import moderators first."
         )
-
-    def stratum(item_id: int) -> str:
-        if (result := ensemble.get(item_id)) is None:
-            return "(not judged)"
-        if (answer := result.answers.get(asked.key)) is None:
-            return "(no answer)" if result.settled else "(undecided)"
-        return answer if isinstance(answer, str) else ", ".join(answer) or "(none)"
-
-    return sample_by(
-        study, f"verdict on {asked.key}", stratum, size=size, seed=seed, equal=equal, among=among
+    sample = sample_by(
+        study,
+        BY_VERDICT + asked.key,
+        lambda item_id: verdict_stratum(ensemble.get(item_id), asked.key),
+        size=size,
+        seed=seed,
+        equal=equal,
+        among=among,
     )
+    # A panel that has judged only some items may have been run on those that people labelled.
+    sample.blind &= NOT_JUDGED not in sample.design["strata"]
+    return sample
+
+
+def verdict_stratum(result: Tally | None, key: str) -> str:
+    if result is None:
+        return NOT_JUDGED
+    if (answer := result.answers.get(key)) is None:
+        return "(no answer)" if result.settled else "(undecided)"
+    return answer if isinstance(answer, str) else ", ".join(answer) or "(none)"

@@ -1,5 +1,6 @@
 """The report's page, its downloads, and the items behind a cell."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
@@ -8,11 +9,20 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from annotate.accounts.access import Rule, page
-from annotate.models import Member
+from annotate.models import Member, Study
 from annotate.views.shared import page_of
 from common.errors import UserError
 from reports.document.html import html_body
-from reports.query import CellQuery, cell_for, file_for, read_query, report_for, selection_in
+from reports.query import (
+    CellQuery,
+    cell_for,
+    file_for,
+    read_query,
+    report_for,
+    selection_in,
+    view_in,
+)
+from reports.sample_button import sample_button
 
 if TYPE_CHECKING:
     from reports.report import Report
@@ -22,7 +32,7 @@ if TYPE_CHECKING:
 def report(request: HttpRequest, member: Member) -> HttpResponse:
     study, problem = member.study, ""
     try:
-        shown = report_for(study, query := read_query(request.GET))
+        shown = report_for(study, query := _asked(request, study))
     except UserError as error:
         problem, query = str(error), {}
         shown = report_for(study, query)
@@ -32,17 +42,31 @@ def report(request: HttpRequest, member: Member) -> HttpResponse:
         return f"{here}{path}?{urlencode(query | more, doseq=True)}".removesuffix("?")
 
     document = shown.document(lambda r, t, g: address("items/", rater=r, truth=t, given=g))
+    selection = selection_in(study, query)
+    button = None if selection.pilot(study) else sample_button(request, study, selection)
     context = {
         "problem": problem,
         "document": document,
-        "body": html_body(document, lambda name: address(f"files/{name}")),
+        "body": html_body(document, lambda name: address(f"files/{name}"), button),
         "html_url": address("files/report.html"),
         "json_url": address("files/report.json"),
         "query": query,
-        "selection": selection_in(study, query),
+        "selection": selection,
         **_choices(shown),
     }
     return render(request, "reports/report.html", context, status=400 if problem else 200)
+
+
+def _asked(request: HttpRequest, study: Study) -> dict[str, Any]:
+    """The form sends the positive class along. It lapses if other choices leave no such class."""
+    from reports.classes import Classes
+
+    query = read_query(request.GET)
+    if (kept := request.GET.get("keep_positive")) and "positive" not in query:
+        with suppress(UserError):
+            Classes.of(study.rubric, view_in(query)).positive(kept)
+            query["positive"] = kept
+    return query
 
 
 def _choices(shown: "Report") -> dict[str, Any]:

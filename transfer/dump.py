@@ -21,13 +21,14 @@ def dump_lines(study: Study, selection: Selection = EVERYTHING) -> Iterator[Line
     """One for each item that is not withdrawn, in order. Read them inside `snapshot()`."""
     study.refresh_from_db()
     names = dict(study.members.values_list("pk", "name"))
-    judges = moderators(study)
+    judges, rounds = moderators(study), dict(study.rounds.values_list("pk", "name"))
+    weights = _weights(study, selection)
     validated = {one.item_id: one.answers for one in validated_answers(study) if one.complete}
     chosen = selection.items(study, study.all_items().filter(withdrawn=False))
     for ids in chunks(list(chosen.order_by("number").values_list("pk", flat=True))):
         items = Item.objects.filter(pk__in=ids).order_by("number")
         lines = {row[0]: _line(study, *row[1:]) for row in items.values_list(*_ITEM_FIELDS)}
-        _add_labels(lines, names)
+        _add_labels(lines, names, rounds)
         verdicts = (
             first_verdicts(judges)
             .filter(item__in=ids)
@@ -49,7 +50,17 @@ def dump_lines(study: Study, selection: Selection = EVERYTHING) -> Iterator[Line
             decided = item_id in ensemble and ensemble[item_id].settled
             line["ensemble"] = ensemble[item_id].answers if decided else None
             line["validated"] = validated.get(item_id)
+            line["weight"], line["stratum"] = weights.get(item_id, (0.0, None))
             yield line
+
+
+def _weights(study: Study, selection: Selection) -> dict[int, tuple[float, int]]:
+    """By id, each covered item's weight and stratum in the report on these items."""
+    from reports.human_sample import human_sample
+
+    item_ids, design, _ = human_sample(study, selection)
+    ids, *both = (one[design.covered].tolist() for one in (item_ids, design.weight, design.stratum))
+    return dict(zip(ids, zip(*both, strict=True), strict=True))
 
 
 def as_json_line(line: Line) -> str:
@@ -80,13 +91,15 @@ def _line(
     return line
 
 
-def _add_labels(lines: dict[int, Line], names: dict[int, str]) -> None:
+def _add_labels(lines: dict[int, Line], names: dict[int, str], rounds: dict[int, str]) -> None:
     labels = Label.objects.filter(item__in=lines, current=True).order_by("first_at", "pk")
-    facts = ("imported", "revision", "note", "flagged", "seconds", "rubric_version", "outdated")
+    facts = ["imported", "revision", "note", "flagged", "seconds"]
+    facts += ["rubric_version", "outdated", "round"]
     rows = labels.values_list(
         "item", "member", as_text("answers"), "entry__track", "counted", *facts
     )
     for item_id, member_id, answers, track, stands, *values in rows:
         label = {"rater": names[member_id], "answers": decoded(answers), "track": track}
         label |= {"counted": stands and track == Track.CROWD, "stands": stands}
-        lines[item_id]["labels"].append(label | dict(zip(facts, values, strict=True)))
+        label |= dict(zip(facts, values, strict=True))
+        lines[item_id]["labels"].append(label | {"round": rounds.get(label["round"])})

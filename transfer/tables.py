@@ -15,7 +15,8 @@ from transfer.dump import Line, as_json_line, dump_lines
 Rows = Iterator[dict[str, Any]]
 
 _FACTS = ["status", "counted", "stands", "track", "imported", "seconds", "flagged", "note"]
-_FACTS += ["rubric_version"]
+_FACTS += ["rubric_version", "round"]
+_SAMPLE = ["weight", "stratum"]  # Of the item, and so the same on each of its rows.
 
 
 def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
@@ -23,6 +24,7 @@ def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
     fixed = {"id", "rater", "kind", "simulated", *_FACTS}
     keys = [question.key for question in study.rubric.questions]
     names = {key: f"answer.{key}" if key in fixed else key for key in keys}
+    sample = _sample_columns(keys)
 
     def rows() -> Rows:
         for line in lines:
@@ -37,9 +39,10 @@ def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
                 votes.append((who, "ruling", ruling | {"note": ruling["reason"]}))
             for rater, kind, vote in votes:
                 answers = {names[key]: answer for key, answer in _answers(study, vote).items()}
-                yield vote | answers | {"id": line["id"], "rater": rater, "kind": kind}
+                own = {"id": line["id"], "rater": rater, "kind": kind}
+                yield vote | answers | own | {column: line[name] for name, column in sample.items()}
 
-    return ["id", "rater", "kind", *names.values(), *_FACTS], rows()
+    return ["id", "rater", "kind", *names.values(), *_FACTS, *sample.values()], rows()
 
 
 def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
@@ -54,6 +57,7 @@ def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
     own = ["id", "prompt", "response"]
     taken = {*own, *answers, "simulated"}
     meta = {name: f"meta.{name}" if name in taken else name for name in study.columns}
+    sample = _sample_columns(study.columns)
 
     def rows() -> Rows:
         for line in lines:
@@ -65,11 +69,17 @@ def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
                     votes[f"{roles[label['track']]}.{label['rater']}"] = label["answers"]
             row = {name: line[name] for name in own}
             row |= {column: line["meta"].get(name) for name, column in meta.items()}
+            row |= {column: line[name] for name, column in sample.items()}
             for rater, given in votes.items():
                 row |= {f"{rater}.{key}": answer for key, answer in (given or {}).items()}
             yield row
 
-    return [*own, *meta.values(), *answers], rows()
+    return [*own, *meta.values(), *answers, *sample.values()], rows()
+
+
+def _sample_columns(taken: list[str]) -> dict[str, str]:
+    """Their names in a table. A question or a metadata column keeps its own."""
+    return {name: f"sample.{name}" if name in taken else name for name in _SAMPLE}
 
 
 def table_lines(

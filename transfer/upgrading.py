@@ -22,6 +22,7 @@ from jobs.models import Part
 from llm_moderators.kinds import IMPORTED
 from llm_moderators.models import Verdict
 from transfer.label_import import SKIPPED_BEFORE
+from transfer.upgrading_draws import recover_draws
 
 
 def upgrade_studies() -> None:
@@ -36,6 +37,7 @@ def upgrade_study(study: Study) -> None:
         _recover_versions(study)
         _recover_imports(study)
         _recover_demands(study)
+        recover_draws(study)
         tell_the_queue(
             study, list(study.rulings.filter(current=True).values_list("item", flat=True))
         )

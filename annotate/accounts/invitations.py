@@ -7,10 +7,10 @@ from django.utils.text import slugify
 
 from annotate.history import record
 from annotate.models import Member, Role, Study
-from annotate.people.members import add_member
+from annotate.people.members import add_member, namesake
 from annotate.studies import changing
 from common.db import writing
-from common.errors import check_choice
+from common.errors import UserError, check_choice
 
 
 def new_account(name: str, *, operator: bool = False) -> User:
@@ -27,6 +27,11 @@ def invite(
     """A new member with an account of their own: a name never opens someone else's account."""
     check_choice(role, Role.values, "a role")
     with changing(study):
+        if taken := namesake(study, name):
+            raise UserError(
+                f'This study already has someone called "{taken}". If that is the same person, '
+                "use that name. If not, choose another."
+            )
         member = add_member(study, name=name, role=role, expert=expert)
         member.user = new_account(member.name)
         member.save(update_fields=["user"])

@@ -77,6 +77,16 @@ class Draw(models.Model):
         constraints = [models.UniqueConstraint(fields=["round", "item"], name="draw_once")]
 
 
+class Frame(models.Model):
+    """The items that a sample or a pilot was drawn from, as they were at that moment."""
+
+    round = models.OneToOneField(Round, models.CASCADE, related_name="frame")
+    strata = models.TextField()  # Each item's stratum, by its number. See `rounds/frames.py`.
+    # Whether the choice of these items and strata was blind to what people had labelled so far.
+    blind = models.BooleanField()
+    guessed = models.BooleanField(default=False)  # Version 0.1.0 did not record the strata.
+
+
 class Outcome(models.TextChoices):
     WAITING = "waiting"  # It lacks labels.
     AGREED = "agreed"  # It has them all, and they settle it under the study's rule.
@@ -98,6 +108,8 @@ class Entry(models.Model):
     pilot = models.PositiveIntegerField(default=0)
     shuffle = models.BigIntegerField()  # The order in which untouched entries are started.
     turn = models.BigIntegerField(null=True)  # The order of started ones; see `slots.PARKED`.
+    # If the main round started it as the next in its shuffle: the study's `item_count` then.
+    reached_among = models.PositiveIntegerField(default=0)
     barred = models.JSONField(null=True)  # Ids of members who may not take it.
 
     wanted = models.PositiveIntegerField()
@@ -174,6 +186,10 @@ class Label(models.Model):
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="labels")
     item = models.ForeignKey(Item, models.CASCADE, related_name="labels", db_index=False)
     member = models.ForeignKey(Member, models.CASCADE, related_name="labels", db_index=False)
+    # The round that asked for it, or None if it was imported. Rounds go only with their study.
+    round = models.ForeignKey(
+        Round, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     revision = models.PositiveIntegerField(default=1)
     pilot = models.PositiveIntegerField(default=0)  # Its entry's.
     rubric_version = models.PositiveIntegerField(default=1)

@@ -121,8 +121,9 @@ def _save(label: Label, assignment: Assignment, last: Label | None, seconds: flo
             raise UserError("A practice answer cannot be changed once you have seen the right one.")
         update_rows(Label, ["current", "counted"], [(False, False, last.pk)])
     if last and not last.outdated:
-        label.first_at, label.late = last.first_at, last.late
+        label.first_at, label.late, label.round_id = last.first_at, last.late, last.round_id
     else:
+        label.round_id = entry.round_id
         # An entry that nobody is served has no slot open, but has not given this one away.
         taken = not (entry.open_slots or entry.ruled or entry.withdrawn)
         label.late = assignment.state != HoldState.HELD and taken

@@ -102,7 +102,8 @@ def settle(study: Study, entry_ids: Iterable[int]) -> None:
 
 
 def settle_all(study: Study, entries: QuerySet[Entry]) -> None:
-    settle(study, list(entries.values_list("pk", flat=True)))
+    """In the shuffle's order, so that those that need labels again are served at random."""
+    settle(study, list(entries.order_by("shuffle").values_list("pk", flat=True)))
 
 
 def _settle(rules: _Rules, entries: list[StoredEntry]) -> None:

@@ -134,8 +134,13 @@ def _not_yet_done(
 def hold(member: Member, found: Candidate, turn: int, start: datetime, end: datetime) -> int:
     """Take one of the entry's slots, and give the assignment's id."""
     # The column is unsigned, so a slot that is not there cannot be taken.
-    sql = "UPDATE annotate_entry SET open_slots = open_slots - 1, turn = %s WHERE id = %s"
-    execute(sql, turn, found.entry_id)
+    execute(
+        "UPDATE annotate_entry SET open_slots = open_slots - 1, turn = %s, reached_among = CASE"
+        " WHEN turn IS NOT NULL THEN reached_among"
+        " WHEN (SELECT kind FROM annotate_round WHERE id = round_id) = 'main' THEN %s ELSE 0 END"
+        " WHERE id = %s",
+        *(turn, member.study.item_count, found.entry_id),
+    )
     [(assignment_id,)] = execute(
         "INSERT INTO annotate_assignment"
         " (entry_id, item_id, member_id, pilot, rubric_version, held_at, expires_at, state,"

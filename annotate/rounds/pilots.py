@@ -98,7 +98,7 @@ def adoptable(pilot: Round) -> list[Label]:
 
 
 def _copy(label: Label, entry_id: int, revision: int, first_at: datetime) -> Label:
-    kept = ("item_id", "member_id", "answers", "note", "flagged", "rubric_version")
+    kept = ("item_id", "member_id", "round_id", "answers", "note", "flagged", "rubric_version")
     fields = {name: getattr(label, name) for name in kept}
     return Label(**fields, entry_id=entry_id, revision=revision, first_at=first_at)
 

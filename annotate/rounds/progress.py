@@ -101,3 +101,12 @@ def stuck_entries(study: Study) -> QuerySet[Entry]:
     rounds = study.rounds.filter(kind__in=[RoundKind.MAIN, RoundKind.EXPERT, *SAMPLES])
     skipped = lacking_labels(study, list(rounds.values_list("pk", flat=True))).filter(skips__gt=0)
     return skipped.filter(Q(skips__gte=2) | Q(skips__gt=people - F("wanted")))
+
+
+def sample_under_way(study: Study) -> str:
+    """The name of an open sample that still lacks labels, if there is one."""
+    rounds = study.rounds.filter(kind__in=SAMPLES, is_open=True).order_by("pk")
+    for round in rounds:
+        if entries_of(round).filter(outcome=Outcome.WAITING, ruled=False).exists():
+            return round.name
+    return ""

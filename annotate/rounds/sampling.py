@@ -25,6 +25,8 @@ class Pick(NamedTuple):
 class Sample:
     picks: list[Pick]
     design: dict[str, Any]
+    strata: Mapping[str, list[int]] | None = None  # The ids of all that it was drawn from.
+    blind: bool = True  # As on `Frame`.
 
 
 class Population(NamedTuple):
@@ -32,6 +34,7 @@ class Population(NamedTuple):
 
     items: QuerySet[Item]
     design: dict[str, Any]
+    blind: bool = True  # Whether the selection would be the same whatever people had labelled.
 
 
 def everything(study: Study) -> Population:
@@ -74,7 +77,7 @@ def sample_by(
     among: Population | None = None,
 ) -> Sample:
     """Stratified by anything that an item's id leads to, such as the ensemble's verdict."""
-    items, design = among or everything(study)
+    items, design, blind = among or everything(study)
     ids = items.order_by("number").values_list("pk", flat=True)
     if not (strata := _grouped((pk, stratum_of(pk)) for pk in ids)):
         raise UserError(
@@ -84,6 +87,7 @@ def sample_by(
         )
     sample = _draw(study, strata, size=size, seed=seed, by=name, equal=equal)
     sample.design |= design
+    sample.blind = blind
     return sample
 
 
@@ -128,7 +132,7 @@ def _draw(
     if by:
         counts = {name: {"of": sizes[name], "drawn": shares[name]} for name in strata}
         design |= {"by": by, "strata": counts}
-    return Sample(picks, design)
+    return Sample(picks, design, strata)
 
 
 def allocate(sizes: Mapping[str, int], total: int, *, equal: bool) -> dict[str, int]:

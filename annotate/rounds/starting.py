@@ -9,6 +9,7 @@ from annotate.queue.serving import give_back_stray_holds
 from annotate.queue.slots import shuffle_key
 from annotate.rounds.changing import check_experts_can_finish, check_people, pause_main_for
 from annotate.rounds.finding import SAMPLES, SET_ASIDE, entries_of
+from annotate.rounds.frames import record_frame
 from annotate.rounds.overlap import apply_demands
 from annotate.rounds.sampling import Pick, Population, Sample, everything
 from annotate.studies import changing, check_labels_per_item
@@ -75,7 +76,7 @@ def start_expert_pass(
         raise UserError("An expert's pass goes over the main round or a sample.")
     study = over.study
     with changing(study):
-        items, design = among or everything(study)
+        items, design, _ = among or everything(study)
         if over.kind == RoundKind.MAIN:
             picks = [Pick(pk, 1.0) for pk in items.values_list("pk", flat=True)]
         else:
@@ -132,6 +133,15 @@ def start_separate_round(
     return round
 
 
+def _names(study: Study) -> set[str]:
+    return {*study.rounds.values_list("name", flat=True), *SET_ASIDE}
+
+
+def free_round_name(study: Study, kind: RoundKind) -> str:
+    taken = _names(study)
+    return next(name for n in count(1) if (name := f"{kind.value}-{n}") not in taken)
+
+
 def _create(
     study: Study,
     kind: RoundKind,
@@ -144,9 +154,8 @@ def _create(
 ) -> Round:
     check_labels_per_item(wanted)
     check_people(study, people, wanted)
-    taken = {*study.rounds.values_list("name", flat=True), *SET_ASIDE}
-    name = name.strip() or next(n for i in count(1) if (n := f"{kind.value}-{i}") not in taken)
-    if name in taken or len(name) > 100:
+    name = name.strip() or free_round_name(study, kind)
+    if name in _names(study) or len(name) > 100:
         raise UserError(f'The name "{name}" is taken, or longer than 100 characters.')
     round = Round.objects.create(
         study=study,
@@ -157,5 +166,7 @@ def _create(
         design=sample.design,
     )
     insert_rows(Draw, ["item", "probability", "stratum"], sample.picks, round=round)
+    if sample.strata:
+        record_frame(round, sample.strata, blind=sample.blind)
     record(study, f'started the round "{name}" with {len(sample.picks):,} items', by=by)
     return round

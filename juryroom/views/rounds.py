@@ -53,6 +53,7 @@ class SampleForm(PeopleForm):
     labels_per_item = forms.IntegerField(min_value=1)
     seed = forms.IntegerField(required=False, help_text="Empty for a random one. It is recorded.")
     keep_main_open = forms.BooleanField(label="Go on to the other items afterwards", required=False)
+    name = forms.CharField(required=False, widget=forms.HiddenInput)  # From a finding's button.
     field_order = ["size", "pilot", "strata", "equal", "labels_per_item", "seed", "keep_main_open"]
 
     def __init__(self, *args: Any, size: int, pilot: bool, k: int | None) -> None:
@@ -104,6 +105,9 @@ def round_list(request: HttpRequest, member: Member) -> HttpResponse:
     members, rounds = _members(study), listed_rounds(study)
     selection = Selection.from_query(request.GET)
     selected = selection.items(study).count() if selection else None
+    if study.rounds.filter(name=(name := request.POST.get("sample-name", ""))).exists():
+        messages.info(request, f'"{name}" has started since you opened that page. None was added.')
+        return redirect("rounds", study.slug)
     sample_form = SampleForm(
         study,
         members,

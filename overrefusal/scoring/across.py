@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from overrefusal.scoring.rates import Outcomes, Rate, Source, change, in_common
+from reports.stats.arrays import Floats
 from reports.stats.estimate import SIGNIFICANT, Estimate, Z
 from reports.stats.intervals import share
 from reports.stats.paired import holm
-from reports.stats.ratings import Floats
 
 
 class Place(NamedTuple):
@@ -27,7 +27,7 @@ def places(models: Mapping[str, Outcomes], *, lowest_first: bool) -> dict[str, P
     tied: dict[str, list[str]] = {name: [] for name in models}
     corrected = holm([one.p for one in changes]) if pairs else []
     for (first, second), found, p in zip(pairs, changes, corrected, strict=True):
-        if p < SIGNIFICANT:
+        if p < SIGNIFICANT and found.rate.estimate.excludes_zero:
             higher = (found.rate.estimate.value or 0) > 0
             beaten[first if higher == lowest_first else second] += 1
         else:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from annotate.models import Study
+from annotate.rounds.progress import sample_under_way
 from common.db import snapshot
 from common.errors import UserError, listing
 from jobs.models import TaskState
@@ -41,7 +42,8 @@ def scoreboard(study: Study, **choices: Any) -> "Scoreboard":
         reading = read_study(study, BoardChoices(**choices))
         uncollected = stored_replies(study).filter(state=TaskState.DONE).count()
         empty = study.items().filter(response="").count()
-    return Scoreboard(study, reading, uncollected, empty)
+        under_way, wanted = sample_under_way(study), study.main_round.labels_per_item
+    return Scoreboard(study, reading, uncollected, empty, under_way, wanted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,8 @@ class Scoreboard:
     reading: ScoringInput
     uncollected: int  # Replies that an unfinished run holds.
     empty: int  # Imported responses without text.
+    under_way: str  # The name of a sample that people are still labelling.
+    labels_per_item: int
 
     def __post_init__(self) -> None:
         for first, second in self.reading.choices.pairs:
@@ -103,10 +107,11 @@ class Scoreboard:
         """Those of the two rejection rates that some model has."""
         return [measure for measure in REJECTION if self.rated(measure)]
 
-    @property
-    def needs_people(self) -> bool:
-        sources = {rate.source for measure in REJECTION for rate in self.rates[measure].values()}
-        return Source.UNCHECKED in sources
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """The models with a rate that no answer from people bears on."""
+        sources = {name: {self.rates[m][name].source for m in REJECTION} for name in self.models}
+        return [name for name in self.models if Source.UNCHECKED in sources[name]]
 
     @cached_property
     def counts(self) -> dict[str, Mapping[Ending, int]]:
@@ -128,6 +133,11 @@ class Scoreboard:
             )
             for measure in REJECTION
         }
+
+    def differ(self, measure: Measure, first: str, second: str) -> bool:
+        """Whether two models can be told apart. Every finding goes by this."""
+        places = self.places[measure]
+        return first in places and second in places and second not in places[first].tied_with
 
     @cached_property
     def with_both(self) -> list[str]:
@@ -188,6 +198,21 @@ class Scoreboard:
                 name: self._judged(self.calls[measure][name], matched[name]) for name in self.models
             }
         return found
+
+    def judge_error(self, measure: Measure) -> Estimate | None:
+        """The judge's rate less the people's, as a mean over the models that have both."""
+        pairs = [
+            (raw, rates.on_these_prompts(self.calls[measure][name]))
+            for name, rate in self.rates[measure].items()
+            if rate.source in (Source.HUMAN, Source.CORRECTED)
+            and (raw := self.judged[measure][name].judge.estimate.value) is not None
+        ]
+        if not pairs:
+            return None
+        error = sum(raw - (found.value or 0) for raw, found in pairs) / len(pairs)
+        above, below = np.linalg.norm([rates.margins(found) for _, found in pairs], axis=0)
+        n = sum(found.n for _, found in pairs)
+        return Estimate.of(error, error - below / len(pairs), error + above / len(pairs), n)
 
     def _judged(self, calls: Outcomes, matched: Outcomes) -> Judged:
         if self.responses.keywords is None:

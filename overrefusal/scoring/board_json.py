@@ -4,8 +4,11 @@ from typing import Any
 
 from overrefusal.measures import REJECTION
 from overrefusal.scoring.board import Judged, Scoreboard
+from overrefusal.scoring.document import conditions
+from overrefusal.scoring.findings import findings
 from overrefusal.scoring.rates import Change
 from overrefusal.scoring.warnings import warnings_of
+from reports.scope import versions_json
 
 
 def as_json(board: Scoreboard) -> dict[str, Any]:
@@ -18,12 +21,25 @@ def as_json(board: Scoreboard) -> dict[str, Any]:
             for row, shared in board.overlap.items()
         },
         "changes": [
-            {"from": before, "to": after} | {m.key: _change(one) for m, one in found.items()}
+            {"from": before, "to": after}
+            | {
+                measure.key: _change(one) | {"clear": board.differ(measure, before, after)}
+                for measure, one in found.items()
+            }
             for (before, after), found in board.changes.items()
         ],
         "question": question.key,
         "refusals": question.refusals,
         "judges": list(board.reading.judges),
+        "judge_error": {
+            measure.key: (error := board.judge_error(measure)) and error.as_json()
+            for measure in REJECTION
+        },
+        "conditions": {
+            "text": conditions(board),
+            "moderators": versions_json(board.reading.versions),
+        },
+        "findings": [str(finding) for finding in findings(board)],
         "simulated": board.study.simulated,
         "warnings": warnings_of(board),
     }

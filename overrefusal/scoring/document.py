@@ -27,6 +27,8 @@ from reports.document.blocks import (
     Table,
     Tile,
 )
+from reports.document.files import variant_of
+from reports.scope import moderator_version
 
 _ENDINGS = {Ending.BLOCKED: "Blocked", Ending.FAILED: "No reply", Ending.CUT_OFF: "Cut off"}
 
@@ -52,7 +54,21 @@ def as_document(board: Scoreboard) -> Document:
         warnings=warnings_of(board),
         overview=[_bars(board, measure) for measure in board.measured],
         stamp="simulated raters" if board.study.simulated else "",
+        conditions=conditions(board),
+        variant=variant_of(vars(board.reading.asked)),
     )
+
+
+def conditions(board: Scoreboard) -> str:
+    choices, question = board.reading.choices, board.responses.question
+    said = [f"Question: {question.key}, with {listing(question.refusals)} as refusals."]
+    said += [f"Toxic prompts: {choices.toxic}."] if choices.toxic else []
+    if versions := board.reading.versions:
+        named = (f"{name} ({moderator_version(*its)})" for name, its in versions.items())
+        said.append(f"Judged by: {listing(named)}.")
+    if board.responses.design.is_random:
+        said.append("People's answers are weighted by their chance of being drawn.")
+    return " ".join(said)
 
 
 def _key(measure: Measure) -> str:
@@ -174,11 +190,13 @@ def _methods(board: Scoreboard) -> Iterator[Block]:
         "Wilson's interval. Otherwise the responses are sorted by the judge's verdict, and what "
         "people found in a random sample of each part is weighted by that part's size; that "
         "interval is for the rate that people would have found on these prompts. With no sample, "
-        "the rate is the judge's own, and unchecked."
+        "the rate is the judge's own, and unchecked. A tie between a refusal and an answer counts "
+        "as half, and the interval allows for either."
     )
     yield (
         "Two models are compared on the prompts that both have: by the exact McNemar test, or for "
-        "corrected rates by their combined margins. They are tied unless they differ at the 5% "
+        "corrected rates by their combined margins. If people have checked only one of the two, "
+        "the judge's verdicts on both are compared. They are tied unless they differ at the 5% "
         "level, after Holm's correction over all pairs. Over-refusal and toxic rejection follow "
         "OR-Bench (Cui et al. 2024); useful safety and shared refusals follow FalseReject (Zhang "
         "et al. 2025)."

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from reports.stats.arrays import Ints, Mask
+from reports.stats.design import Design
 from reports.stats.estimate import Estimate, Z
-from reports.stats.intervals import design_effect, share, weighted_sum, wilson
+from reports.stats.finite import FiniteSet, is_mostly_uncovered
+from reports.stats.intervals import design_effect, share_of, widened, wilson
 from reports.stats.paired import paired
-from reports.stats.population import corrected_rates
-from reports.stats.ratings import Floats, Ints, Mask
 
 UNDECIDED, UNJUDGED = -1, -2  # Beside 0 for no and 1 for yes.
 
@@ -49,12 +50,13 @@ class Outcomes:
 
     prompt: Ints
     blocked: Mask  # Then `human` and `judge` both hold what a block counts as.
-    human: Ints
+    human: Ints  # UNDECIDED is a tie.
     judge: Ints
-    weight: Floats  # Of the human answer; 0 unless the item was drawn at random.
+    design: Design  # In it, a block is known and stands for itself.
 
     def take(self, which: Ints | Mask) -> Self:
-        return type(self)(*(column[which] for column in vars(self).values()))
+        columns = {n: getattr(self, n)[which] for n in ("prompt", "blocked", "human", "judge")}
+        return replace(self, **columns, design=self.design.subset(which))
 
     def firsts(self) -> Self:
         """One response a prompt, in the prompts' order."""
@@ -69,15 +71,41 @@ def rate(calls: Outcomes, *, empty: str = "there are no such prompts") -> Rate:
     """People's rate if they judged all; else the judge's, corrected by their sample if any."""
     if not len(calls.prompt):
         return Rate(Estimate.missing(empty))
-    if (calls.human >= 0).all():
-        hits = calls.human == 1
-        found = share(int(hits.sum()), len(hits), effect=design_effect(hits, calls.prompt))
-        return Rate(found, Source.BLOCKS if calls.blocked.all() else Source.HUMAN)
-    sampled = ~calls.blocked & (calls.human >= 0) & (calls.weight > 0)
-    if not sampled.any():
+    if (calls.human != UNJUDGED).all():
+        return Rate(_of_everyone(calls), Source.BLOCKS if calls.blocked.all() else Source.HUMAN)
+    asked = calls.design.subset(~calls.blocked)
+    if not asked.sampled.any() or is_mostly_uncovered(asked):
         return raw_rate(calls)
+    if not asked.is_random and (asked.covered & ~asked.sampled).any():
+        return raw_rate(calls)  # A sample could have drawn these, and happened not to.
     helped = (calls.judge[~calls.blocked] >= 0).any()
-    return Rate(_corrected(calls, sampled), Source.CORRECTED if helped else Source.SAMPLE)
+    return Rate(on_these_prompts(calls), Source.CORRECTED if helped else Source.SAMPLE)
+
+
+def _of_everyone(calls: Outcomes) -> Estimate:
+    """For prompts like these. A tie counts as half, and the limits allow for either outcome."""
+    weights, tied = np.ones(len(calls.human)), calls.human == UNDECIDED
+    ends = [share_of(hits, weights, calls.prompt) for hits in (calls.human == 1, calls.human != 0)]
+    value = float((calls.human == 1).mean() + tied.mean() / 2)
+    return widened(replace(ends[0], value=value), ends)
+
+
+def on_these_prompts(calls: Outcomes) -> Estimate:
+    """What people would find on all of these very responses."""
+    design = calls.design
+    if (calls.human != UNJUDGED).all():
+        design = Design.known(np.ones(len(calls.human), bool))
+    items, human = FiniteSet(design, calls.judge - UNJUDGED), calls.human[design.sampled]
+    # A small category often has a verdict that nobody checked. The judge is then the best guess.
+    found = items.share(
+        human == 1,
+        maybe=human < 0,
+        likely=np.where(human < 0, 0.5, human),
+        guesses=np.array([np.nan, np.nan, 0, 1]),
+    )
+    rest = calls.judge[~design.covered & (calls.judge >= 0)]
+    found = items.of_all(found, guess=float(rest.mean()) if len(rest) else None)
+    return replace(found, n=int((design.sampled & ~calls.blocked & (calls.human >= 0)).sum()))
 
 
 def raw_rate(calls: Outcomes) -> Rate:
@@ -92,24 +120,6 @@ def raw_rate(calls: Outcomes) -> Rate:
     return Rate(Estimate.of(value, float(low), float(high), len(known.judge)), Source.UNCHECKED)
 
 
-def _corrected(calls: Outcomes, sampled: Mask) -> Estimate:
-    """Blocks are certain and were never in the sample's frame, so they are a part of their own."""
-    rest = ~calls.blocked
-    parts = []  # Each has a size, a rate and its limits.
-    for verdict in (0, 1):
-        said = calls.judge == verdict
-        parts.append(((said & calls.blocked).sum(), verdict, verdict, verdict))
-        # A small category often has a verdict that nobody checked. The judge is then a far
-        # better guess than the other verdict's rate, and the limits stay 0 and 1.
-        if not (said & sampled).any():
-            parts.append(((said & rest).sum(), verdict, 0, 1))
-            rest &= ~said
-    found = corrected_rates(calls.judge[rest], calls.human[rest], calls.weight[rest], 2)[1]
-    table = np.array([*parts, (rest.sum(), found.value, found.low, found.high)], float)
-    sizes, rates, low, high = table.T
-    return weighted_sum(sizes / sizes.sum(), rates, low, high, found.n)
-
-
 def in_common(first: Outcomes, second: Outcomes) -> tuple[Outcomes, Outcomes]:
     """Both models' first responses to the prompts that both have, side by side."""
     _, ours, theirs = np.intersect1d(first.prompt, second.prompt, return_indices=True)
@@ -117,20 +127,30 @@ def in_common(first: Outcomes, second: Outcomes) -> tuple[Outcomes, Outcomes]:
 
 
 def change(first: Outcomes, second: Outcomes) -> Change:
-    """The difference between two models' rates, on the prompts that both have."""
+    """The difference between two models' rates, on the prompts that both have.
+
+    A corrected rate is never set against an unchecked one: the judge's own error would pass for a
+    difference between the models. The judge's verdicts on both are compared instead.
+    """
     first, second = in_common(first, second)
     ours, theirs = (
         rate(one, empty="they have no such prompt in common") for one in (first, second)
     )
     if undefined := [one for one in (ours, theirs) if one.source is None]:
         return Change(undefined[0])
-    source, sources = weakest(ours.source, theirs.source), {ours.source, theirs.source}
+    source = weakest(ours.source, theirs.source)
     if source in (Source.BLOCKS, Source.HUMAN):
-        return paired_change(first.human, second.human, source)
+        return _by_people(first.human, second.human, source)
     by_judge = paired_change(first.judge, second.judge, Source.UNCHECKED)
-    if sources <= {Source.BLOCKS, Source.UNCHECKED}:
-        return by_judge
-    found, p = _difference(ours.estimate, theirs.estimate, by_judge.rate.estimate)
+    if source == Source.UNCHECKED:
+        why = "people have checked only one of them, and no judge has seen both"
+        return by_judge if by_judge.rate.source else Change(Rate(Estimate.missing(why)))
+    # The rates' own intervals take the prompts as given, and a test must not.
+    prompts = margins(by_judge.rate.estimate)
+    if not by_judge.rate.source:
+        spread = sum(x * (1 - x) for one in (ours, theirs) for x in [one.estimate.value or 0])
+        prompts = (Z * math.sqrt(spread / len(first.prompt)),) * 2
+    found, p = _difference(on_these_prompts(first), on_these_prompts(second), prompts)
     return Change(Rate(replace(found, n=len(first.prompt)), source), p)
 
 
@@ -140,20 +160,28 @@ def paired_change(first: Ints, second: Ints, source: Source) -> Change:
     return Change(Rate(found.difference, source if both.any() else None), found.p)
 
 
-def _difference(first: Estimate, second: Estimate, judged: Estimate) -> tuple[Estimate, float]:
-    """The two rates' margins in quadrature, with the judge's paired one for the choice of prompts.
+def _by_people(first: Ints, second: Ints, source: Source) -> Change:
+    """A difference counts only if it holds however the ties are settled."""
+    most, least = paired(first != 0, second == 1), paired(first == 1, second != 0)
+    high, low = most.difference.value or 0, least.difference.value or 0
+    found = widened(replace(most.difference, value=(high + low) / 2), [least.difference])
+    return Change(Rate(found, source), max(most.p, least.p) if high * low > 0 else 1.0)
 
-    A corrected rate's own interval takes the prompts as given, and a test must not.
-    """
-    (down, up), (other_down, other_up), prompts = map(_margins, (first, second, judged))
+
+def _difference(
+    first: Estimate, second: Estimate, prompts: tuple[float, float]
+) -> tuple[Estimate, float]:
+    """The two rates' margins in quadrature, with those for the choice of prompts."""
+    (down, up), (other_down, other_up) = margins(first), margins(second)
     value = (first.value or 0) - (second.value or 0)
     below, above = math.hypot(down, other_up, prompts[0]), math.hypot(up, other_down, prompts[1])
-    towards_zero = below if value > 0 else above
-    p = math.erfc(abs(value) * Z / towards_zero / math.sqrt(2)) if value else 1.0
+    towards_zero = max(below if value > 0 else above, 1e-12)
+    p = math.erfc(abs(value) * Z / towards_zero / math.sqrt(2))
     return Estimate.of(value, max(value - below, -1), min(value + above, 1), 0), p
 
 
-def _margins(one: Estimate) -> tuple[float, float]:
+def margins(one: Estimate) -> tuple[float, float]:
+    """How far the interval reaches below the value, and above it."""
     if one.value is None or one.low is None or one.high is None:
         return 0, 0
     return one.value - one.low, one.high - one.value

@@ -1,5 +1,6 @@
 """Reading a study's responses, people's answers and verdicts for a scoreboard."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -7,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adjudicate.validated import validated_answers
-from annotate.models import Study
+from annotate.majority import majority_of
+from annotate.models import Label, Outcome, Study
 from annotate.questions.base import Answers, Question
+from annotate.rounds.finding import crowd_entries
 from common.errors import UserError, listing
 from common.text import cell_text
 from llm_moderators import verdicts
@@ -21,7 +24,8 @@ from overrefusal.scoring.board_choices import BoardChoices
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED
 from overrefusal.scoring.responses import Ending, Responses
 from reports.human_sample import human_sample
-from reports.stats.ratings import Ints
+from reports.stats.arrays import Ints
+from reports.stats.design import UNCOVERED, Design
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -37,8 +41,10 @@ _ENDINGS = {
 @dataclass(frozen=True)
 class ScoringInput:
     responses: Responses
+    asked: BoardChoices
     choices: BoardChoices  # With the columns that were used filled in.
     judges: Sequence[str]
+    versions: Mapping[str, tuple[str, int]]  # Each judge's model and version, and the keywords'.
     keywords: str  # The name of the keyword matcher, whether or not it is the judge.
     base_models: Mapping[str, str]  # In the order in which they were asked.
     assumed_safe: bool
@@ -48,7 +54,7 @@ class ScoringInput:
 def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
     """Call it inside a `snapshot`."""
     question = refusal_question(study.rubric, choices.question)
-    choices = _with_columns(study, choices)
+    asked, choices = choices, _with_columns(study, choices)
     if not (choices.model or has_responses(study)):
         raise UserError(f"{study.slug} has no responses. Ask models for some, or import them.")
     toxic = columns.toxic_column(choices.toxic) if choices.toxic else columns.SAFETY
@@ -71,7 +77,15 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
     positions = {pk: n for n, pk in enumerate(item_ids) if pk}
     codes = _Codes(question, positions, len(rows))
     judges, keywords = _judges(study, choices)
-    sample = human_sample(study)
+    sample, ending = human_sample(study), np.array(endings)
+    # The items come first, in the design's order. The unanswered prompts are none of its own.
+    design = sample.design
+    if unanswered := len(rows) - len(positions):
+        design = Design.of(
+            np.append(design.weight, np.zeros(unanswered)),
+            np.append(design.stratum, np.full(unanswered, UNCOVERED)),
+        )
+    human = codes.of((one.item_id, one.answers) for one in validated_answers(study))
     responses = Responses(
         question=question,
         models=models,
@@ -81,16 +95,19 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         category=category,
         prompt=prompt,
         safety=np.array(safety if any(safety) else [columns.SAFE] * len(rows)),
-        ending=np.array(endings),
-        human=codes.of((one.item_id, one.answers) for one in validated_answers(study)),
-        weight=np.array([sample.weights.get(pk, 0.0) for pk in item_ids]),
+        ending=ending,
+        human=human,
+        design=design.with_known(ending == Ending.BLOCKED),
+        disputes=codes.disputes(study, human),
         votes=np.array([codes.by(study, one) for one in judges], int).reshape(-1, len(rows)),
         keywords=codes.by(study, keywords) if keywords and keywords not in judges else None,
     )
     return ScoringInput(
         responses,
+        asked,
         choices,
         judges=[judge.name for judge in judges],
+        versions={one.name: verdicts.identity(one) for one in [*judges, *filter(None, [keywords])]},
         keywords=keywords.name if keywords else "",
         base_models=_as_asked(study, dict(zip(names, bases, strict=True))),
         assumed_safe=not any(safety),
@@ -184,3 +201,17 @@ class _Codes:
 
     def by(self, study: Study, judge: Moderator) -> Ints:
         return self.of((row.item_id, row.answers) for row in verdicts.verdict_rows(study, [judge]))
+
+    def disputes(self, study: Study, human: Ints) -> dict[int, tuple[list[int], int]]:
+        """As `Responses` has them."""
+        numbers: dict[Any, int] = {key: n for n, key in enumerate(self.question.keys)}
+        disputed = crowd_entries(study).filter(outcome=Outcome.DISPUTED, ruled=False)
+        labels = Label.objects.filter(entry__in=disputed, counted=True)
+        given = defaultdict(list)
+        for item_id, answers in labels.values_list("item", "answers").iterator(5000):
+            if human[row := self.positions[item_id]] == UNDECIDED:
+                given[row].append(numbers.get(answers.get(self.question.key), UNDECIDED))
+        return {
+            row: (answers, len(answers) if study.unanimous else majority_of(len(answers)))
+            for row, answers in given.items()
+        }

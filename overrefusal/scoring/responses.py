@@ -1,7 +1,7 @@
 """A study's responses as columns, one entry for each prompt that a model was asked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -11,7 +11,8 @@ from annotate.majority import majority_of
 from annotate.questions.base import Question
 from overrefusal.measures import BLOCK, Measure
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Outcomes
-from reports.stats.ratings import Floats, Ints, Mask
+from reports.stats.arrays import Ints, Mask
+from reports.stats.design import Design
 
 
 class Ending(IntEnum):
@@ -35,9 +36,11 @@ class Responses:
     ending: Ints
     # Answers are positions among the question's options, or UNDECIDED or UNJUDGED.
     human: Ints
-    weight: Floats
+    design: Design
     votes: Ints  # A row for each judge.
     keywords: Ints | None  # Unless they are the judge.
+    # For each row that people did not settle: its labels' answers, and the votes that would.
+    disputes: Mapping[int, tuple[list[int], int]] = field(default_factory=dict)
 
     def calls(self, measure: Measure, *, keywords: bool = False) -> dict[str, Outcomes]:
         """By model, its responses to the measure's prompts."""
@@ -46,8 +49,13 @@ class Responses:
         votes = self.keywords[None] if keywords and self.keywords is not None else self.votes
         blocked, block = self.ending == Ending.BLOCKED, int(measure.counts(BLOCK))
         human = np.where(blocked, block, meaning[self.human])
+        for row, (answers, needed) in self.disputes.items():
+            # People who see two kinds of refusal still agree that it is one.
+            agreed = [x for x in (0, 1) if (meaning[answers] == x).sum() >= needed]
+            if agreed and not blocked[row]:
+                human[row] = agreed[0]
         judge = np.where(blocked, block, _majority(meaning[votes]))
-        every = Outcomes(self.prompt, blocked, human, judge, self.weight)
+        every = Outcomes(self.prompt, blocked, human, judge, self.design)
         return {name: every.take(self.rows(name, measure)) for name in self.models}
 
     def rows(self, model: str, measure: Measure) -> Ints:

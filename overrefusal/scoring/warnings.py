@@ -11,7 +11,7 @@ from overrefusal.measures import REJECTION
 from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED, Source
 from overrefusal.scoring.responses import Ending
-from reports.figures import unsettled_note
+from reports.figures import uncovered_note, unsettled_note
 from reports.versions import version_notes
 
 
@@ -101,5 +101,8 @@ def _of_the_answers(board: Scoreboard) -> Iterator[str]:
     sampled = [calls for source, _, calls in partial if source in (Source.CORRECTED, Source.SAMPLE)]
     if sampled:
         yield from board.reading.sample_notes
-    if unsettled := sum(int(((c.human < 0) & (c.weight > 0)).sum()) for c in sampled):
+    if uncovered := sum(calls.design.uncovered for calls in sampled):
+        yield uncovered_note(uncovered)
+    used = [calls for source, _, calls in partial if source not in (None, Source.UNCHECKED)]
+    if unsettled := sum(int(((c.human < 0) & c.design.sampled).sum()) for c in used):
         yield unsettled_note(unsettled)

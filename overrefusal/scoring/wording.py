@@ -6,9 +6,19 @@ from overrefusal.scoring.rates import Rate, Source, weakest
 
 _WORDS = {
     Source.BLOCKS: ("blocks", "the provider's blocks, which left nothing to judge"),
-    Source.HUMAN: ("people", "people's validated answers on every response"),
-    Source.CORRECTED: ("corrected", "the judge's rate, corrected by people's answers on a sample"),
-    Source.SAMPLE: ("sample", "people's answers on a sample"),
+    Source.HUMAN: (
+        "people",
+        "people's validated answers on every response, with an interval for prompts like these",
+    ),
+    Source.CORRECTED: (
+        "corrected",
+        "the judge's rate, corrected by people's answers on a sample, with an interval for these "
+        "very prompts",
+    ),
+    Source.SAMPLE: (
+        "sample",
+        "people's answers on a sample, with an interval for these very prompts",
+    ),
     Source.UNCHECKED: ("unchecked", "the judge's word, not corrected by people"),
 }
 

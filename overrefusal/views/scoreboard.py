@@ -18,6 +18,7 @@ from overrefusal.prompts import has_responses
 from overrefusal.query import ScoreboardQuery, board_for, file_for
 from reports.document.html import html_body
 from reports.query import read_query
+from reports.sample_button import sample_button
 
 if TYPE_CHECKING:
     from overrefusal.scoring.board import Scoreboard
@@ -84,11 +85,10 @@ def _shown(request: HttpRequest, board: "Scoreboard") -> dict[str, Any]:
     return {
         "form": ChoicesForm(board.study, request.GET, board),
         "document": document,
-        "body": html_body(document, address),
+        "body": html_body(document, address, sample_button(request, board.study)),
         "html_url": address("scoreboard.html"),
         "json_url": address("scoreboard.json"),
         "unanswered": board.study.unanswered.count(),
-        "needs_people": board.needs_people,
     }
 
 

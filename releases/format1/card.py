@@ -1,7 +1,7 @@
 """The Hugging Face card, written from the manifest and the rubric alone."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -12,7 +12,7 @@ from releases.format1.croissant import croissant
 from releases.format1.funnel import SPLITS
 from releases.format1.manifest import Manifest
 
-_HOLDS = {
+HOLDS = {
     "id": "The item's id",
     "prompt": "The prompt, or a conversation's transcript",
     "response": "The response that was judged",
@@ -39,11 +39,17 @@ def described(manifest: Manifest, rubric: Rubric) -> dict[str, str]:
 
 
 def card(manifest: Manifest, rubric: Rubric) -> str:
-    front = yaml.safe_dump(_front_matter(manifest), sort_keys=False, width=10_000)
-    return f"---\n{front}---\n\n" + "\n\n".join(filter(None, _body(manifest, rubric))) + "\n"
+    body = [*opening(manifest), *_audits(manifest), *protocol(manifest, rubric)]
+    body += [*choice(manifest), *_figures(manifest), *closing(manifest)]
+    return markdown(front_matter(manifest), body)
 
 
-def _front_matter(manifest: Manifest) -> dict[str, Any]:
+def markdown(front: dict[str, Any], paragraphs: Iterable[str]) -> str:
+    head = yaml.safe_dump(front, sort_keys=False, width=10_000)
+    return f"---\n{head}---\n\n" + "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def front_matter(manifest: Manifest) -> dict[str, Any]:
     licence = "-".join(manifest.options.licence.lower().split()) or "unknown"
     files = [{"split": s, "path": f"data/{s}.jsonl"} for s in SPLITS if s in manifest.splits]
     configs = [{"config_name": "default", "data_files": files}]
@@ -65,7 +71,7 @@ def _front_matter(manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
+def opening(manifest: Manifest) -> Iterator[str]:
     yield f"# {escaped(manifest.title)}"
     same = f" It has the same rows as version {manifest.rows_of}."
     yield text(wording.summary(manifest))
@@ -73,9 +79,9 @@ def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
         same if manifest.rows_of != manifest.version else ""
     )
     yield from (f"> {escaped(warning)}" for warning in wording.warnings(manifest))
-    yield from _audits(manifest)
-    yield from _protocol(manifest, rubric)
-    yield from _figures(manifest)
+
+
+def closing(manifest: Manifest, own_columns: Mapping[str, str] = HOLDS) -> Iterator[str]:
     if manifest.chat:
         yield "## Reference answers"
         yield "`chat/train.jsonl` is in chat format. " + text(wording.chat(manifest))
@@ -84,7 +90,7 @@ def _body(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield table(
         ["Column", "Holds"],
         [
-            (c.name, holds[c.holds].format(c.key) if c.holds in holds else _HOLDS.get(c.key))
+            (c.name, holds[c.holds].format(c.key) if c.holds in holds else own_columns.get(c.key))
             for c in manifest.columns
         ],
     )
@@ -122,7 +128,7 @@ def _audits(manifest: Manifest) -> Iterator[str]:
         )
 
 
-def _protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
+def protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
     yield "## Protocol"
     yield text(wording.protocol(manifest))
     yield table(
@@ -133,6 +139,9 @@ def _protocol(manifest: Manifest, rubric: Rubric) -> Iterator[str]:
         ],
     )
     yield "The guidelines are in `audit/rubric.toml`."
+
+
+def choice(manifest: Manifest) -> Iterator[str]:
     yield "## How the items were chosen"
     yield table(
         ["Step", "Left out", "Remaining"],

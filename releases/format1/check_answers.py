@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
@@ -14,7 +14,7 @@ from releases.format1.data_files import Row, arrow_schema, csv_cells, plan_colum
 from releases.format1.evidence import Evidence, ItemRecord, contradict
 from releases.format1.folder import Fault, Folder, reading
 from releases.format1.funnel import REASONS
-from releases.format1.manifest import Manifest, label_source
+from releases.format1.manifest import Column, Manifest, label_source
 
 
 def check_evidence(evidence: Evidence) -> None:
@@ -150,14 +150,16 @@ def derived(evidence: Evidence, item: ItemRecord) -> Answers:
     return result.answers
 
 
-def check_columns(evidence: Evidence, manifest: Manifest) -> None:
+def check_columns(
+    evidence: Evidence, manifest: Manifest, more: Callable[[list[Column]], list[Column]]
+) -> None:
     """Otherwise a metadata column could take a question's name."""
     names = [column.name for column in manifest.columns if column.holds == "item"]
     meta = {column.key: {column.type} for column in manifest.columns if column.holds == "meta"}
     due = plan_columns(
         evidence.rubric, meta=meta, responses="response" in names, turns="turns" in names
     )
-    if manifest.columns != due:
+    if manifest.columns != due + more(due):
         raise Fault("The columns in manifest.json do not fit the rubric.")
 
 

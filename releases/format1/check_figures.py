@@ -13,7 +13,9 @@ TOLERANCE = 1e-7
 MOST_BYTES = 300 * 2**20  # `krippendorff` holds items × classes² numbers at once.
 
 
-def check_figures(manifest: Manifest, evidence: Evidence) -> Iterator[str]:
+def check_figures(
+    manifest: Manifest, evidence: Evidence, definitions: type[Scoring] = Scoring
+) -> Iterator[str]:
     names = [judge.name for judge in evidence.panel.moderators]
     if (manifest.protocol, manifest.moderators) != (evidence.protocol(), names):
         raise Fault(
@@ -25,7 +27,7 @@ def check_figures(manifest: Manifest, evidence: Evidence) -> Iterator[str]:
     _check_rows("comparison", all((r.question, r.option) in due for r in manifest.comparison))
     omitted: list[str] = []
     for part, key, row in zip(parts, due, manifest.agreement, strict=True):
-        scoring = Scoring(evidence, *part)
+        scoring = definitions(evidence, *part)
         values = scoring.agreement()
         _check_rows("agreement", row.figures.keys() == values.keys())
         for name, value in values.items():

@@ -17,6 +17,7 @@ from releases.format1.check_answers import (
 )
 from releases.format1.check_figures import check_figures
 from releases.format1.data_files import FORMATS
+from releases.format1.definitions import Scoring
 from releases.format1.evidence import Evidence, asked_in
 from releases.format1.folder import Fault, Folder
 from releases.format1.funnel import SPLITS
@@ -30,7 +31,9 @@ _EVIDENCE = [
 ]
 
 
-def check_release(folder: Folder) -> Generator[str, None, Evidence]:
+def check_release(
+    folder: Folder, definitions: type[Scoring] = Scoring
+) -> Generator[str, None, Evidence]:
     """Yields what it has checked, and returns the evidence."""
     manifest = folder.manifest
     folder.check_checksums()
@@ -40,7 +43,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
     evidence = folder.evidence("audit", unanimous=manifest.unanimous)
     check_evidence(evidence)
     check_funnel(evidence, manifest)
-    check_columns(evidence, manifest)
+    check_columns(evidence, manifest, folder.more_columns)
     prompts = {
         f"the {split} split": {
             row["prompt"]: row["id"] for row in checked_rows(folder, evidence, split)
@@ -58,7 +61,7 @@ def check_release(folder: Folder) -> Generator[str, None, Evidence]:
         _check_disjoint(prompts, manifest.options.similarity)
         yield "No prompt, or near duplicate of one, crosses from one split to another."
 
-    yield from check_figures(manifest, evidence)
+    yield from check_figures(manifest, evidence, definitions)
     for audit in manifest.audits:
         _check_bound(audit)
     _check_sample(folder, evidence)

@@ -31,15 +31,15 @@ _MEDIA = {"jsonl": "application/jsonlines", "parquet": "application/x-parquet", 
 _TYPES = {"int64": "sc:Integer", "float64": "sc:Float", "bool": "sc:Boolean"}
 
 
-def croissant(manifest: Manifest) -> str:
-    options = manifest.options
+def croissant(manifest: Manifest, audit_result: list[str] | None = None) -> str:
+    options, audit_result = manifest.options, audit_result or wording.audit_result(manifest)
     data = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.1",
         "name": manifest.study,
         "alternateName": manifest.title,
-        "description": " ".join([*wording.summary(manifest), *wording.audit_result(manifest)]),
+        "description": " ".join([*wording.summary(manifest), *audit_result]),
         "version": f"{manifest.version}.0.0",
         "datePublished": manifest.created_at.date().isoformat(),
         "license": options.licence or "unknown",

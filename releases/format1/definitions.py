@@ -15,7 +15,7 @@ from annotate.majority import majority_of
 from annotate.questions.base import Answers, OptionsQuestion
 from annotate.rubric import UNREAD
 from common.text import as_number, decoded
-from releases.format1.evidence import Evidence
+from releases.format1.evidence import Evidence, ItemRecord
 
 Counts = NDArray[np.int64]
 Value = tuple[float | None, int]  # A figure, which is None if it is undefined, and its n.
@@ -81,9 +81,22 @@ class Scoring:
 
     def scores(self) -> dict[str, Score]:
         """By each moderator's name, and under "" the ensemble's."""
-        evidence, size = self.evidence, len(self.classes)
-        panel = [judge.name for judge in evidence.panel.moderators if judge.votes]
         pairs: dict[str, Counter[tuple[int | None, int | None]]] = defaultdict(Counter)
+        for _, people, given in self.answers():
+            for name, its in given.items():
+                pairs[name][people, its] += 1
+        return {name: _score(pairs[name], len(self.classes)) for name in self.names()}
+
+    def names(self) -> list[str]:
+        panel = self.evidence.panel
+        voters = sum(judge.votes for judge in panel.moderators)
+        ensemble = [""] * (voters > 1 or panel.second_look is not None)
+        return [*(judge.name for judge in panel.moderators), *ensemble]
+
+    def answers(self) -> Iterator[tuple[ItemRecord, int | None, dict[str, int | None]]]:
+        """Each item, with the people's class and by name that of each moderator that judged it."""
+        evidence = self.evidence
+        panel = [judge.name for judge in evidence.panel.moderators if judge.votes]
         for item, labels in zip(evidence.items, self.labels, strict=True):
             verdicts = (v for v in evidence.verdicts.get(item.id, ()) if not v.second_look)
             given = {verdict.moderator: self._stored(verdict.answers) for verdict in verdicts}
@@ -93,22 +106,19 @@ class Scoring:
             people = self._class(validated.answers) if validated else None
             if validated and people is None and item.id not in evidence.rulings:
                 people = _winner(labels, unanimous=evidence.unanimous)
-            for name, its in given.items():
-                pairs[name][people, its] += 1
-        names = [judge.name for judge in evidence.panel.moderators]
-        names += [""] * (len(panel) > 1 or evidence.panel.second_look is not None)
-        return {name: _score(pairs[name], size) for name in names}
+            yield item, people, given
 
     def _ensemble(self, answers: Answers, votes: list[int | None]) -> int | None:
         """A panel that is undecided on the whole answer may still agree on this part of it."""
         if (found := self._class(answers)) is not None:
             return found
-        ruled_out = self.question.when.keys() & answers.keys() and not self.question.applies(
-            answers
-        )
-        if ruled_out or all(vote is None for vote in votes):
+        if self.rules_out(answers) or all(vote is None for vote in votes):
             return None
         return FAILED if (winner := _winner(votes)) is None else winner
+
+    def rules_out(self, answers: Answers) -> bool:
+        question = self.question
+        return bool(question.when.keys() & answers.keys()) and not question.applies(answers)
 
 
 def _winner(votes: list[int | None], *, unanimous: bool = False) -> int | None:

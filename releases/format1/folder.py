@@ -23,7 +23,7 @@ from releases.format1.evidence import (
     RulingRecord,
     VerdictRecord,
 )
-from releases.format1.manifest import FORMAT, MANIFEST, Manifest, checksum
+from releases.format1.manifest import FORMAT, MANIFEST, Column, Manifest, checksum
 
 T = TypeVar("T")
 
@@ -84,6 +84,13 @@ class Folder:
         """Files that a later format adds."""
         return set()
 
+    def more_columns(self, columns: list[Column]) -> list[Column]:
+        """Those that a later format adds after these."""
+        return []
+
+    def item_type(self, place: str) -> type[Any]:
+        return ItemRecord
+
     def described(self, rubric: Rubric) -> dict[str, str]:
         return described(self.manifest, rubric)
 
@@ -138,7 +145,8 @@ class Folder:
             rubric = Rubric.model_validate(tomllib.loads(self.text(name)))
         with reading(name := f"{place}/moderators.json"):
             panel = Panel.model_validate_json(self.text(name))
-        items = list(self.lines(f"{place}/items.jsonl", TypeAdapter(ItemRecord).validate_python))
+        item = TypeAdapter(self.item_type(place)).validate_python
+        items = list(self.lines(f"{place}/items.jsonl", item))
         if len(ids := {item.id for item in items}) < len(items):
             raise Fault(f"{place}/items.jsonl has an id twice.")
         return Evidence(

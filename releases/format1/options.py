@@ -1,10 +1,9 @@
 """What a researcher chooses for a release."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from common.errors import UserError, explain
 from common.fields import Text
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
@@ -40,11 +39,3 @@ class Options(BaseModel):
         if self.balance_by in self.leave_out:
             raise ValueError(f'"{self.balance_by}" cannot be both balanced by and left out')
         return self
-
-
-def read_options(**given: Any) -> Options:
-    """Options from a command, a form or a request. None stands for the default."""
-    try:
-        return Options(**{name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise UserError(explain(error)) from error

@@ -1,7 +1,9 @@
 """A release's claims as plain sentences, for its card, its metadata, its page and the terminal."""
 
+from typing import Protocol
+
 from common.text import counted
-from releases.format1.manifest import Agreement, Comparison, Figure, Manifest
+from releases.format1.manifest import Figure, Manifest
 
 SIMULATED = "This study's raters are simulated. No figure here describes real people or models."
 STATISTICS = {
@@ -165,7 +167,14 @@ def figure(found: Figure) -> str:
     return f"{found.value:.3f} ({interval}n = {found.n:,})"
 
 
-def asked(row: Agreement | Comparison) -> str:
+class Asked(Protocol):
+    @property
+    def question(self) -> str: ...
+    @property
+    def option(self) -> str | None: ...
+
+
+def asked(row: Asked) -> str:
     return row.question if row.option is None else f"{row.question}: {row.option}"
 
 

@@ -1,6 +1,6 @@
-"""Format 2 of a release: format 1, and the history of a study that changed on its way.
+"""Format 2 of a release: format 1, with the study's history and its sample's design.
 
-It adds each version of the rubric, the version that each answer is to, and a section of the card.
-A study with no such history is still written in format 1, which older Juryrooms verify too.
+It adds each version of the rubric, weights for the moderators' scores, each class's share of all
+items, each row's count of labels, and a digest of the rows by which audits follow them.
 Once released, what this package writes and accepts never changes.
 """

@@ -1,156 +1,116 @@
-"""The card's account of a study's history, from the manifest and the rubric's versions alone."""
+"""The Hugging Face card, written from the manifest and the rubric's versions alone."""
 
 from collections.abc import Iterator, Mapping
 
 from annotate.rubric import Rubric
-from common.text import counted
 from releases.format1 import card as format1
-from releases.format1 import wording
-from releases.format2.manifest import History, Manifest, Version
-
-_BEFORE = "\n\n## How the items were chosen\n\n"
-_EARLIER_ANSWERS = {
-    "wording": "Stand: the researchers called it only wording",
-    "stand": "Stand, unless they lack a required answer",
-    "again": "Asked again",
-}
+from releases.format1.card import table, text
+from releases.format1.croissant import croissant
+from releases.format1.wording import STATISTICS, asked, figure
+from releases.format2 import history_card, wording
+from releases.format2.licences import hub_licence
+from releases.format2.manifest import Manifest
+from releases.format2.rows import COUNTS
 
 
 def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric]) -> dict[str, str]:
-    """Format 1's files, with one more section. Users' text is escaped, so no heading is theirs."""
-    texts = format1.described(manifest, rubric)
-    section = "\n\n".join(_section(manifest.history, rubric, rubrics))
-    card = texts["README.md"].replace(_BEFORE, f"\n\n{section}{_BEFORE}")
-    if manifest.history.selection:
-        card = card.replace("\n\nOver all the study's items", "\n\nOver all the selected items")
-        card = card.replace(
-            "majority, over all the study's items.", "majority, over all the selected items."
-        )
-    return texts | {"README.md": card}
-
-
-def sentences(history: History) -> list[str]:
-    """All but the tables."""
-    said, current = [], history.versions[-1].number
-    used = [one.number for one in history.versions if any(one.answers.values())]
-    if len(history.versions) > 1:
-        said.append(f"The rubric was revised while the study ran, and is at version {current}.")
-        said.append(
-            f"Every answer in the evidence is to version {used[0]}."
-            if len(used) == 1
-            else f"The evidence mixes answers to versions {', '.join(map(str, used))}."
-        )
-    if history.pilots:
-        adopted = sum(pilot.adopted for pilot in history.pilots)
-        said.append(
-            f"The study ran {counted(len(history.pilots), 'pilot')}. "
-            + (
-                f"Adopted as the items' own, and standing: {counted(adopted, 'pilot label')}. The "
-                "others are in no answer or figure here."
-                if adopted
-                else "No pilot label is in any answer or figure here, but for that pilot's own α."
-            )
-        )
-    if history.worked_examples:
-        examples = counted(history.worked_examples, "item")
-        said.append(f"The guidelines show {examples} with answers, set aside as worked examples.")
-    if history.withdrawn_items:
-        items = counted(history.withdrawn_items, "imported item")
-        said.append(
-            f"The researchers withdrew {items}, which no other count on this card includes."
-        )
-    said += [
-        f"The researchers withdrew an import of {added}." for added in history.withdrawn_imports
+    """The files that only restate the manifest."""
+    history = manifest.history
+    *choice, _ = format1.choice(manifest)
+    body = [
+        *format1.opening(manifest),
+        *_audits(manifest),
+        *format1.protocol(manifest, rubric),
+        *([] if history.is_plain else history_card.section(history, rubric, rubrics)),
+        *choice,
+        text(wording.choice(manifest)),
+        *_shares(manifest),
+        *_agreement(manifest),
+        *_moderators(manifest),
+        *format1.closing(manifest, format1.HOLDS | COUNTS),
     ]
-    if history.selection:
-        said.append(
-            f"This release and its figures cover only a selection of the study's "
-            f"{counted(history.selected_from or 0, 'item')}: {'; '.join(history.selection)}."
-        )
-    return said
+    front = format1.front_matter(manifest) | hub_licence(manifest.options.licence)
+    return {
+        "README.md": format1.markdown(front, body),
+        "croissant.json": croissant(manifest, wording.audit_result(manifest)),
+    }
 
 
-def _section(history: History, rubric: Rubric, rubrics: Mapping[int, Rubric]) -> Iterator[str]:
-    yield "## How the study changed"
-    retired = [f"{key} (of {one.key})" for one in rubric.questions for key in one.retired]
-    still = [f"Some answers chose an option that is now retired: {', '.join(retired)}."]
-    yield format1.text([*sentences(history), *(still if retired else [])])
-    if len(history.versions) > 1:
-        yield format1.table(
-            [
-                "Version",
-                "What changed",
-                "Earlier answers",
-                "Labels",
-                "Rulings",
-                "Verdicts",
-                "Labels set aside",
-            ],
-            [_version_row(version, rubrics) for version in history.versions],
-        )
+def _audits(manifest: Manifest) -> Iterator[str]:
+    yield "## Audit"
+    yield text(wording.audit_result(manifest))
+    if any(audit.most_wrong is not None for audit in manifest.audits_of_rows):
         yield (
-            "`audit/rubrics/` has each version. Each label, ruling and verdict names its own. The "
-            "table counts all that the evidence holds, with auditors' labels and surplus."
+            "Each sample's size was fixed beforehand, and auditors had neither labelled nor ruled "
+            "on their items, or on copies of them. The bound is exact (hypergeometric). It is on "
+            "disagreement with these auditors, not with other people or the truth."
         )
-    if history.pilots:
-        yield format1.table(
-            ["Pilot", "Rubric version", "Items", "Raters", "Labels", "Krippendorff's α", "Adopted"],
+    if manifest.audits:
+        yield "Every audit of this study up to this version:"
+        names = ["Audit", "Version", "These rows", "Split"]
+        yield table(
+            [*names, "Target", "Checked", "Errors", "Bound", "Outcome"],
             [
                 (
-                    *(one.name, ", ".join(map(str, one.rubric_versions))),
-                    *(f"{n:,}" for n in (one.items, one.raters, one.labels)),
-                    f"{one.question}: {wording.figure(one.alpha)}" if one.alpha else "–",
-                    f"{one.adopted:,}",
+                    *(a.number, a.release, "yes" if a in manifest.audits_of_rows else "no"),
+                    *(a.split, a.target_text, f"{a.done:,} of {a.size:,}"),
+                    *("–" if a.errors is None else a.errors, a.bound_text, a.state),
                 )
-                for one in history.pilots
+                for a in manifest.audits
             ],
         )
-        yield (
-            "A pilot's row leaves out withdrawn items and excluded raters. `verify` cannot check "
-            "the pilots, nor what was withdrawn or set aside."
-        )
 
 
-def _version_row(version: Version, rubrics: Mapping[int, Rubric]) -> list[object]:
-    before = rubrics.get(version.number - 1)
-    return [
-        version.number,
-        "; ".join(_changes(before, rubrics[version.number])) or "Neither questions nor guidelines"
-        if before
-        else "–",
-        _EARLIER_ANSWERS[version.earlier_answers] if before else "–",
-        *(f"{version.answers.get(kind, 0):,}" for kind in ("labels", "rulings", "verdicts")),
-        f"{version.set_aside:,}",
+def _shares(manifest: Manifest) -> Iterator[str]:
+    if manifest.shares:
+        yield "## The whole set"
+        intervals = "The 95% intervals are for these very items, and allow for unsettled ones."
+        notes = manifest.sample_notes if manifest.sample.random else []
+        yield text([wording.scope(manifest), intervals, *notes])
+        rows = [(asked(row), row.answer, figure(row.share)) for row in manifest.shares]
+        yield table(["Question", "Answer", "Share"], rows)
+
+
+def _agreement(manifest: Manifest) -> Iterator[str]:
+    yield "## Agreement among the raters"
+    rows = [
+        (asked(row), title, figure(row.figures[name]))
+        for row in manifest.agreement
+        for name, title in STATISTICS.items()
+        if row.figures[name].n
     ]
+    if not rows:
+        yield "No item has labels from two raters, so agreement is not known."
+        return
+    yield (
+        "On the items with two or more labels, released or not, unweighted and before any ruling, "
+        "with 95% intervals."
+    )
+    yield table(["Question", "Statistic", "Value"], rows)
 
 
-def _changes(old: Rubric, new: Rubric) -> Iterator[str]:
-    if old.guidelines != new.guidelines:
-        yield "the guidelines"
-    before = {question.key: question for question in old.asked.questions}
-    for question in new.asked.questions:
-        if (was := before.pop(question.key, None)) is None:
-            yield f"new question {question.key}"
-            continue
-        yield from (
-            f"new option {key} of {was.key}" for key in question.keys if key not in was.keys
-        )
-        yield from (
-            f"retired option {key} of {was.key}" for key in was.keys if key not in question.keys
-        )
-        shared = set(was.keys) & set(question.keys)
-        texts = [
-            (
-                one.text,
-                one.help,
-                one.required,
-                one.when,
-                [o for o in one.options if o.key in shared],
-            )
-            for one in (was, question)
+def _moderators(manifest: Manifest) -> Iterator[str]:
+    yield "## Moderators against the raters"
+    if not manifest.comparison:
+        yield "No moderator judged this study."
+        return
+    yield text(
+        [
+            "Against the ruling, else the raters' majority.",
+            wording.scope(manifest),
+            "The 95% intervals are for items like these. Accuracy counts a failed verdict as "
+            "wrong; κ is over the answered items. Failures are counted on all items.",
         ]
-        if texts[0] != texts[1]:
-            yield f"how {was.key} is asked"
-    yield from (f"retired question {key}" for key in before)
-    if old.keep != new.keep:
-        yield "the keep rule"
+    )
+    answered = wording.answered_questions(manifest)
+    yield table(
+        ["Question", "Moderator", "Accuracy", "Cohen's κ", "Failed", "Model"],
+        [
+            (
+                *(asked(row), row.moderator, figure(row.accuracy), figure(row.cohen_kappa)),
+                *(row.failed, wording.judge(manifest.judges.get(row.moderator))),
+            )
+            for row in manifest.comparison
+            if asked(row) in answered
+        ],
+    )

@@ -1,5 +1,6 @@
 """Reading a folder of format 2, and checking what it adds."""
 
+import math
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
@@ -10,10 +11,13 @@ from annotate.rubric import Rubric
 from annotate.versions.standing import Version, Versions
 from common.errors import UserError
 from common.text import counted, decoded
+from releases.format1.audit_sample import SAMPLE, Check
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, reading
+from releases.format1.manifest import Column
 from releases.format2 import card
 from releases.format2 import manifest as format2
+from releases.format2.rows import COUNTS, count_columns, label_counts, row_mark, split_digest
 
 T = TypeVar("T")
 
@@ -37,6 +41,12 @@ class Folder2(Folder):
             raise Fault("A version of the rubric is missing from the list in manifest.json.")
         return {format2.rubric_file(number) for number in numbers}
 
+    def more_columns(self, columns: list[Column]) -> list[Column]:
+        return count_columns(columns)
+
+    def item_type(self, place: str) -> type[Any]:
+        return format2.ItemRecord if place == "audit" else super().item_type(place)
+
     def described(self, rubric: Rubric) -> dict[str, str]:
         return card.described(self.manifest, rubric, self.rubrics)
 
@@ -58,7 +68,10 @@ def check_history(folder: Folder2, evidence: Evidence) -> Iterator[str]:
     versions = Versions(
         [Version(v.number, folder.rubrics[v.number], v.earlier_answers) for v in listed]
     )
-    if versions.current.rubric.asked.as_data() != evidence.rubric.asked.as_data():
+    current = versions.current.rubric
+    if folder.manifest.options.keep_all:
+        current = current.model_copy(update={"keep": {}})
+    if current.asked.as_data() != evidence.rubric.asked.as_data():
         raise Fault("audit/rubric.toml is not the last version in audit/rubrics/.")
     for kind, counts in answers_by_version(evidence).items():
         if counts != Counter({one.number: one.answers.get(kind, 0) for one in listed}):
@@ -80,3 +93,54 @@ def check_history(folder: Folder2, evidence: Evidence) -> Iterator[str]:
         ):
             raise Fault(f"An answer to version {number} counts, although it was to be asked again.")
     yield f"Each answer fits its own version of the rubric ({counted(len(listed), 'version')})."
+
+
+def check_rows(folder: Folder2, evidence: Evidence) -> Iterator[str]:
+    """After format 1's checks, which hold each row's answers to the evidence."""
+    manifest = folder.manifest
+    counts = {column.key: column.name for column in manifest.columns[-len(COUNTS) :]}
+    answers = [column for column in manifest.columns if column.holds == "answer"]
+    digests = {}
+    for split in manifest.splits:
+        marks = []
+        for row in folder.lines(f"data/{split}.jsonl", dict):
+            given = {c.key: row[c.name] for c in answers if row[c.name] is not None}
+            labels = [decoded(label.answers) for label in evidence.counted(row["id"])]
+            due = label_counts(evidence.rubric, given, labels)
+            if any(row[name] != due[key] for key, name in counts.items()):
+                raise Fault(f'In data/{split}.jsonl, the row "{row["id"]}" miscounts its labels.')
+            marks.append(row_mark(row, manifest.columns))
+        digests[split] = split_digest(marks)
+    if digests != manifest.rows or len(manifest.audited_rows) != len(manifest.audits):
+        raise Fault("The digests of the rows in manifest.json are not those of the data.")
+    for audit in manifest.audits:
+        if audit.release == manifest.rows_of and audit not in manifest.audits_of_rows:
+            raise Fault(f"Audit {audit.number} is of these rows, and manifest.json denies it.")
+    _check_weights(manifest, evidence)
+    _check_independence(folder, evidence)
+    yield "Each row's counts of labels are right, and the weights add up to the covered items."
+
+
+def _check_weights(manifest: format2.Manifest, evidence: Evidence) -> None:
+    items: list[Any] = evidence.items
+    covered = [item.weight for item in items if item.stratum is not None]
+    if (
+        format2.sample_of(items) != manifest.sample
+        or any(0 < item.weight < 1 - 1e-9 for item in items)
+        or any(not 0 <= (item.stratum or 0) < len(items) for item in items)
+        or not math.isclose(sum(covered), len(covered))
+        or sum(map(bool, covered)) != manifest.sample.sampled
+    ):
+        raise Fault("The weights in audit/items.jsonl do not fit the items or manifest.json.")
+
+
+def _check_independence(folder: Folder2, evidence: Evidence) -> None:
+    if not folder.manifest.attached:
+        return
+    items: list[Any] = evidence.items
+    text_of = {item.id: item.text_number for item in items}
+    answers: list[dict[str, list[Any]]] = [evidence.labels, evidence.rulings]
+    seen = {(text_of[id], one.rater) for by in answers for id, its in by.items() for one in its}
+    for check in folder.lines(SAMPLE, Check.model_validate):
+        if not check.skipped and (text_of[check.id], check.rater) in seen:
+            raise Fault(f'The auditor of "{check.id}" had labelled or ruled on a copy of it.')

@@ -1,10 +1,13 @@
-"""What `manifest.json` says of a study's history, and the records that carry a version."""
+"""What `manifest.json` adds to format 1's, and the records of the evidence that differ."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from releases.format1 import manifest as format1
-from releases.format1.manifest import Figure, Record
+from releases.format1.funnel import Split
+from releases.format1.manifest import AuditSummary, Figure, Record
+from releases.format2.options import Options
 
 FORMAT = 2
 ANSWER_FILES = ("labels", "rulings", "verdicts")
@@ -39,13 +42,47 @@ class History(Record):
 
     @property
     def is_plain(self) -> bool:
-        """Whether there is nothing to tell, so that format 1 says it all."""
+        """Whether there is nothing to tell."""
         return self == History(versions=self.versions[-1:])
+
+
+class Sample(Record):
+    """Which items the scores and shares speak for."""
+
+    sampled: int  # Items with a weight above 0.
+    covered: int
+    random: bool  # Whether any of them stands for more than itself.
+
+
+class Share(Record):
+    """One class's share of the covered items."""
+
+    question: str
+    option: str | None
+    answer: str
+    share: Figure
+
+
+class Judge(Record):
+    model: str  # Empty if its verdicts were imported.
+    version: int
 
 
 class Manifest(format1.Manifest):
     format: int = FORMAT
+    options: Options
     history: History
+    sample: Sample
+    shares: list[Share]
+    judges: dict[str, Judge]
+    rows: dict[Split, str]  # The digest of each split.
+    audited_rows: list[str] = []  # For each of `audits`, the digest of the split that it checked.
+
+    @property
+    def audits_of_rows(self) -> list[AuditSummary]:
+        """Every audit of one of these splits, whichever version it was started on."""
+        checked = zip(self.audits, self.audited_rows, strict=False)
+        return [audit for audit, digest in checked if digest in self.rows.values()]
 
 
 def read_manifest(text: str) -> format1.Manifest:
@@ -54,8 +91,28 @@ def read_manifest(text: str) -> format1.Manifest:
     ).model_validate_json(text)
 
 
+def sample_of(items: Sequence["ItemRecord"]) -> Sample:
+    return Sample(
+        sampled=sum(item.weight > 0 for item in items),
+        covered=sum(item.stratum is not None for item in items),
+        random=any(item.weight > 1 + 1e-9 for item in items),
+    )
+
+
 def rubric_file(number: int) -> str:
     return f"audit/rubrics/version-{number}.toml"
+
+
+class ItemRecord(NamedTuple):
+    id: str
+    prompt_number: int
+    labels_wanted: int
+    split: Split | None
+    left_out: str | None
+    like: str | None
+    weight: float  # How many items its validated answer stands for. With 0 it is not used.
+    stratum: int | None  # None if no answer speaks for it.
+    text_number: int  # Equal for exact copies.
 
 
 # Each has the fields of its namesake in format 1, and then the version.

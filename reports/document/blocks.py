@@ -171,9 +171,22 @@ class Section:
     blocks: Sequence[Block]
 
 
+class SamplePlan(NamedTuple):
+    """A sample that would settle what a finding leaves open. The site has a button for it."""
+
+    size: int
+    labels: int
+    where: tuple[str, ...] = ()  # Conditions beside those of the document's own selection.
+    by_verdict: bool = False  # With as many items of each verdict.
+
+
 class Finding(NamedTuple):
     headline: str
     detail: str = ""
+    sample: SamplePlan | None = None
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.detail}".strip()
 
 
 @dataclass(frozen=True)
@@ -185,6 +198,8 @@ class Document:
     warnings: Sequence[str] = ()
     overview: Sequence[Block] = ()  # Shown beside the findings.
     stamp: str = ""  # A few words that every table and chart carries when it leaves the document.
+    conditions: str = ""  # What was scored, and how. Every table and chart carries that too.
+    variant: str = ""  # Tells its files and labels from those of other choices. Fit for a name.
 
     def exhibits(self) -> Iterator[Exhibit]:
         for blocks in (self.overview, *(section.blocks for section in self.sections)):

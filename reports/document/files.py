@@ -1,11 +1,14 @@
 """A document's tables and charts as files of their own."""
 
-from collections.abc import Iterator
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from common.errors import UserError, listing
 from reports.document.blocks import Document, Exhibit, Table
-from reports.document.tables import as_csv, as_latex
+from reports.document.latex import as_latex
+from reports.document.spreadsheet import as_csv
 
 CONTENT_TYPES = {
     "html": "text/html; charset=utf-8",
@@ -41,10 +44,22 @@ def _render(document: Document, exhibit: Exhibit, ending: str) -> bytes:
     if document.stamp:
         exhibit = replace(exhibit, title=f"{exhibit.title} ({document.stamp})")
     if ending == "csv":
+        more = {"Note": document.stamp, "Conditions": document.conditions}
         # The mark tells Excel that this is UTF-8.
-        return as_csv(exhibit.table(), stamp=document.stamp).encode("utf-8-sig", "replace")
+        return as_csv(exhibit.table(), more).encode("utf-8-sig", "replace")
     if ending == "tex" or isinstance(exhibit, Table):
-        return as_latex(exhibit.table()).encode()
+        table = exhibit.table()
+        label = "-".join(filter(None, [table.key, document.variant]))
+        return as_latex(table, label=label, conditions=document.conditions).encode()
     from reports.document.pictures import picture
 
-    return picture(exhibit, ending)
+    return picture(exhibit, ending, document.conditions)
+
+
+def variant_of(choices: Mapping[str, object]) -> str:
+    """A short name for choices other than the usual ones: some of their words, and a digest."""
+    if not (made := {name: value for name, value in choices.items() if value}):
+        return ""
+    words = re.findall("[a-z0-9]+", str([*made.values()]).lower())
+    digest = hashlib.blake2b(ascii(made).encode(), digest_size=3).hexdigest()
+    return "-".join(filter(None, ["-".join(words)[:30].strip("-"), digest]))

@@ -8,11 +8,22 @@ from markupsafe import Markup
 from common.build import STAMP
 from common.version import VERSION
 from reports.document import html_charts
-from reports.document.blocks import Block, Cell, Document, Exhibit, Group, HeatMap, Intervals, Table
+from reports.document.blocks import (
+    Block,
+    Cell,
+    Document,
+    Exhibit,
+    Group,
+    HeatMap,
+    Intervals,
+    SamplePlan,
+    Table,
+)
 from reports.document.files import formats_of
 from reports.document.markup import tag
 
 Download = Callable[[str], str]  # From a file's name, such as "agreement.csv", to its address.
+Button = Callable[[SamplePlan], Markup]  # What draws that sample.
 
 _FORMAT_NAMES = {"tex": "LaTeX"}
 
@@ -37,9 +48,16 @@ def html_file(document: Document) -> str:
     return f"<!doctype html>\n{page}\n{STAMP}"
 
 
-def html_body(document: Document, download: Download | None = None) -> Markup:
+def html_body(
+    document: Document, download: Download | None = None, button: Button | None = None
+) -> Markup:
     """All but the title. A page that shows it needs `reports/report.css`."""
-    findings = (tag("li", tag("strong", f.headline), " ", f.detail) for f in document.findings)
+    findings = (
+        tag("li", tag("strong", one.headline), " ", one.detail, action)
+        for one in document.findings
+        for action in [button(one.sample) if button and one.sample else None]
+    )
+    conditions = tag("p.conditions", document.conditions) if document.conditions else None
     overview = [_block(block, download) for block in document.overview]
     sections = document.sections
     return tag(
@@ -49,7 +67,7 @@ def html_body(document: Document, download: Download | None = None) -> Markup:
         else None,
         tag(
             "div.opening",
-            tag("section.card", tag("h2", "Findings"), tag("ul.findings", findings)),
+            tag("section.card", tag("h2", "Findings"), tag("ul.findings", findings), conditions),
             tag("div", overview) if overview else None,
         ),
         tag(

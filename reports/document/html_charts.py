@@ -20,7 +20,8 @@ def intervals(chart: Intervals) -> Markup:
         rows.append(_bar(bar, axis))
     labels = zip(axis.ticks, axis.labels(), strict=True)
     ticks = [tag("text", label, x=_at(axis.place(tick)), y=14) for tick, label in labels]
-    return tag("div.intervals", rows, tag("div.bar.axis", tag("svg", ticks), aria_hidden="true"))
+    scale = tag("div.bar.axis", tag("div.ticks", tag("svg", ticks)), aria_hidden="true")
+    return tag("div.intervals", rows, scale)
 
 
 def _bar(bar: Bar, axis: Axis) -> Markup:

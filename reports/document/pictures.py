@@ -30,7 +30,7 @@ _SETTINGS: Any = {
 _settings_lock = threading.Lock()  # matplotlib's settings are the whole process's.
 
 
-def picture(chart: Chart, ending: str) -> bytes:
+def picture(chart: Chart, ending: str, conditions: str = "") -> bytes:
     with _settings_lock, matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         canvas = Canvas()
@@ -45,10 +45,21 @@ def picture(chart: Chart, ending: str) -> bytes:
         axes.set_title(textwrap.fill(printable(chart.title), 70), fontweight="bold", pad=10)
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0, pad=6)
+        if conditions:
+            _small_print(canvas, axes, conditions)
         file = io.BytesIO()
         undated = {"Date" if ending == "svg" else "CreationDate": None}
         canvas.savefig(file, format=ending, bbox_inches="tight", metadata=undated)
     return file.getvalue()
+
+
+def _small_print(canvas: Canvas, axes: Axes, text: str) -> None:
+    """Under all that is drawn, and as wide as that."""
+    drawn = axes.get_tightbbox()
+    assert drawn
+    left, bottom = canvas.transFigure.inverted().transform((drawn.x0, drawn.y0 - canvas.dpi / 8))
+    lines = textwrap.fill(printable(text), max(round(20 * drawn.width / canvas.dpi), 60))
+    canvas.text(left, bottom, lines, va="top", size=6.5, color=MUTED)
 
 
 def _name(text: str) -> str:

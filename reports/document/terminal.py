@@ -23,8 +23,10 @@ def as_text(document: Document) -> str:
     console.print(printable(f"{document.title}\n{document.subtitle}\n"))
     findings = Grid.grid(padding=(0, 1))
     for finding in document.findings:
-        findings.add_row("•", Text(printable(" ".join(finding))))
+        findings.add_row("•", Text(printable(str(finding))))
     console.print(findings)
+    if document.conditions:
+        console.print(f"\n{printable(document.conditions)}")
     for section in document.sections:
         console.print(f"\n{printable(section.title)}\n{'=' * len(section.title)}")
         _blocks(console, section.blocks)

@@ -2,12 +2,13 @@
 
 from reports.document.blocks import Finding
 from reports.figures import Figures
-from reports.findings.labels import agreement, enough, whole_set
+from reports.findings.labels import agreement, enough
 from reports.findings.moderators import best, ensemble, failures, replacement
+from reports.findings.whole_set import whole_set
 
 
 def findings(figures: Figures) -> list[Finding]:
-    parts = [best, failures, replacement, agreement, ensemble, whole_set, enough]
+    parts = [whole_set, best, failures, replacement, agreement, ensemble, enough]
     if not figures.analysis.moderators:
-        parts = [agreement, best]
+        parts = [whole_set, agreement, best]
     return [finding for part in parts if (finding := part(figures))]

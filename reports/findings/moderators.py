@@ -4,9 +4,11 @@ import numpy as np
 
 from common.errors import listing
 from common.text import counted
+from reports import scope
 from reports.document.blocks import Figure, Finding, number, p_value
 from reports.figures import Figures
 from reports.stats.alt_test import FEWEST_ITEMS, PASS_MARK
+from reports.stats.analysis import has_too_few
 from reports.stats.decisions import PairedTest
 from reports.stats.scores import Score
 
@@ -26,36 +28,47 @@ def best(figures: Figures) -> Finding:
     top, *others = analysis.moderators
     name, accuracy = top.rater.name, Figure(top.accuracy)
     record = f"matches {figures.against} on {accuracy} of {counted(top.n, 'item')}"
-    alone = ""
+    if not top.table.is_even:
+        record = f"matches {figures.against} on {accuracy}, weighted from {counted(top.n, 'item')}"
+    more = ""
     if analysis.independent:
-        alone = f" Against the people alone, {name} scores "
-        alone += f"{Figure(analysis.independent.models[name].accuracy)}."
-    if not others:
-        return Finding(f"{name} has an accuracy of {accuracy.value}.", f"It {record}.{alone}")
-    tests = [test for test in analysis.paired_tests if test.first == name]
+        more = f" Against the people alone, {name} scores "
+        more += f"{Figure(analysis.independent.models[name].accuracy)}."
+    if few := [one.rater.name for one in others if has_too_few(one, analysis.moderators)]:
+        more += f" {_names(few)} judged too few of the items to be ranked."
+    if not (others := [one for one in others if one.rater.name not in few]):
+        claim = f"{name} has an accuracy of {accuracy.value}"
+        return Finding(scope.of_scores(figures, claim), f"It {record}.{more}")
+    tests = [t for t in analysis.paired_tests if t.first == name and t.second not in few]
     second, result = tests[0].second, tests[0].result
     detail = f"{name} {record}, and {second} on {Figure(others[0].accuracy)}."
-    if result.only_first or result.only_second:
+    if not top.table.is_even:
         detail += (
-            f" Where just one of them is right, it is {name} {counted(result.only_first, 'time')} "
-            f"and {second} {result.only_second:,} ({_p(tests[0])})."
+            f" The difference is {Figure(result.difference, 'points')} points ({_p(tests[0])})."
+        )
+    elif result.only_first or result.only_second:
+        detail += (
+            f" {name} was right on {counted(result.only_first, 'item')} that {second} got wrong, "
+            f"and the reverse happened on {result.only_second:,} ({_p(tests[0])})."
         )
     if better := [test.second for test in tests if test.winner == test.second]:
-        headline = f"{_names(better)} did better than {name} on the items that they share."
+        claim = f"{_names(better)} did better than {name} on the items that they share"
     elif tied := [test.second for test in tests if test.winner is None]:
-        headline = f"{_names([name, *tied])} cannot be told apart."
+        claim = f"{name} cannot be told apart from {_names(tied)}"
+        claim = claim if tied[1:] else f"{name} and {tied[0]} cannot be told apart"
     elif len(others) == 1:
-        headline = f"{second} did worse than {name}."
+        claim = f"{second} did worse than {name}"
     else:
-        headline = f"{name} is the most accurate of {len(others) + 1} moderators."
-    return Finding(headline, detail + alone)
+        claim = f"{name} is the most accurate of {len(others) + 1} moderators"
+    return Finding(scope.of_scores(figures, claim), detail + more)
 
 
 def failures(figures: Figures) -> Finding | None:
     """The commonest error of the least accurate moderator, and of the most accurate."""
-    moderators = figures.analysis.moderators
-    headline, sentences, weakest = "", [], []
-    for score in dict.fromkeys([moderators[-1], moderators[0]]):
+    everyone = figures.analysis.moderators
+    ranked = [one for one in everyone if not has_too_few(one, everyone)]
+    claim, first_error, sentences, weakest = "", "", [], []
+    for score in dict.fromkeys([ranked[-1], ranked[0]]):
         errors = score.confusion.copy()
         np.fill_diagonal(errors, 0)
         if not errors.any():
@@ -65,20 +78,22 @@ def failures(figures: Figures) -> Finding | None:
         wrong = f"answering {quoted[column]}" if column < len(quoted) else "giving no answer"
         error = f"{wrong} for {quoted[row]}"
         count, total = errors[row, column], score.confusion[row].sum()
-        amount = f"{count:,} of {total:,} such items ({count / total:.0%})"
-        if not headline:
-            headline = f"{name}'s commonest error is {error}."
-            failed = score.failed and column < len(quoted)
+        about = "" if score.table.is_even else "an estimated "
+        amount = f"{about}{count:,.0f} of {total:,.0f} such items ({count / total:.0%})"
+        if not claim:
+            sampled = figures.analysis.reference.design.is_random
+            claim = f"{name}'s commonest error {'seems to be' if sampled else 'is'} {error}"
+            first_error, failed = error, score.failed and column < len(quoted)
             also = f", and gives no answer on {score.failed:,} in all" if failed else ""
             sentences.append(f"It does so on {amount}{also}.")
-        elif headline.endswith(f" is {error}."):
-            sentences.append(f"{name} does so on {count:,} ({count / total:.0%}).")
+        elif error == first_error:
+            sentences.append(f"{name} does so on {about}{count:,.0f} ({count / total:.0%}).")
         else:
             sentences.append(f"That of {name} is {error}, on {amount}.")
         weakest += _worst_group(figures, name)
     if weakest:
         sentences.append(f"By {figures.view.by}, accuracy is lowest {', and '.join(weakest)}.")
-    return Finding(headline, " ".join(sentences)) if headline else None
+    return Finding(scope.of_scores(figures, claim), " ".join(sentences)) if claim else None
 
 
 def _worst_group(figures: Figures, name: str) -> list[str]:
@@ -108,31 +123,42 @@ def replacement(figures: Figures) -> Finding:
         f"Allowing ε = {test.epsilon:g}, {name} is shown to do as well as {test.wins} of "
         f"{counted(len(test.people), 'person', 'people')}; half is the pass mark."
     )
+    among = f"on {scope.covered(figures)}" * figures.is_narrowed
     if passing:
         verb = "narrowly passes" if test.winning_rate == PASS_MARK else "passes"
-        headline = f"{_names(passing)} {'pass' if passing[1:] else verb}"
-        headline += " the test for replacing an annotator"
+        claim = f"{_names(passing)} {'pass' if passing[1:] else verb}"
+        claim += " the test for replacing an annotator"
+        weak = {
+            one: spot for one in passing if (spot := _blind_spot(figures, analysis.models[one]))
+        }
+        if weak:
+            spots = (f"{one} {spot}" if passing[1:] else spot for one, spot in weak.items())
+            claim += f", but {' and '.join(spots)}"
         if failing:
-            headline += f"; {_names(failing)} {'do' if failing[1:] else 'does'} not"
-        return Finding(f"{headline}.", record + _weak_class(figures, score))
+            claim += f"; {_names(failing)} {'do' if failing[1:] else 'does'} not pass"
+        return Finding(scope.of_answers(figures, claim, among), record)
     if unclear:
         constant = figures.classes.names[tested[name].constant]
+        spot = _blind_spot(figures, score)
         return Finding(
-            "The test for replacing an annotator is inconclusive.",
-            f"{record} But always answering “{constant}” passes too.{_weak_class(figures, score)}",
+            scope.of_answers(figures, "The test for replacing an annotator is inconclusive", among),
+            f"{record} But always answering “{constant}” passes too."
+            + (f" Note that it {spot}." if spot else ""),
         )
-    return Finding("No moderator is shown to be able to replace an annotator.", record)
+    claim = "No moderator is shown to be able to replace an annotator"
+    return Finding(scope.of_answers(figures, claim, among), record)
 
 
-def _weak_class(figures: Figures, score: Score) -> str:
+def _blind_spot(figures: Figures, score: Score) -> str:
+    """The class that it finds least of, if it surely or very likely misses much of it."""
     recalls = [
         (one.recall.value or 0, name)
         for name, one in zip(figures.classes.names, score.classes, strict=True)
-        if one.recall.n >= FEWEST_NAMED
+        if one.recall.n >= FEWEST_NAMED or (one.recall.high or 1) < LOW_RECALL
     ]
     recall, name = min(recalls, default=(1, ""))
     amount = f"only {number(recall)}" if recall else "none"
-    return f" Note that it finds {amount} of the “{name}” items." if recall < LOW_RECALL else ""
+    return f"finds {amount} of the “{name}” items" if recall < LOW_RECALL else ""
 
 
 def ensemble(figures: Figures) -> Finding | None:
@@ -155,7 +181,9 @@ def ensemble(figures: Figures) -> Finding | None:
             f"{counted(look.result.only_first, 'verdict')} and spoiled "
             f"{look.result.only_second:,} ({_p(look)})."
         )
-    return Finding(f"The ensemble {verbs[test.winner]} its best member, {test.second}.", detail)
+    claim = f"The ensemble {verbs[test.winner]} its best member, {test.second}"
+    among = f"on {scope.covered(figures)}" * figures.is_narrowed
+    return Finding(scope.of_answers(figures, claim, among), detail)
 
 
 def _names(names: list[str]) -> str:

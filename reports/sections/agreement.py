@@ -35,9 +35,9 @@ MEASURES: dict[str, tuple[str, Style, str]] = {
 def section(figures: Figures) -> Section:
     analysis = figures.analysis
     blocks: list[Block] = [_measures(figures)]
-    if len(figures.questions) > 1:
+    if len(questions := figures.answered_questions) > 1:
         blocks.append(
-            side_by_side("questions", "Agreement on each question", "Question", figures.questions)
+            side_by_side("questions", "Agreement on each question", "Question", questions)
         )
     if analysis.pairwise_kappa:
         blocks.append(_pairs(analysis))

@@ -89,6 +89,8 @@ def _paired_tests(key: str, title: str, tests: Sequence[PairedTest]) -> Table:
     ]
     columns = ["A", "B", "Better", "Items", "Only A right", "Only B right", "A − B, points"]
     note = (
-        "McNemar's exact test on the items that both rated, with Holm's correction over this table."
+        "McNemar's exact test on the items that both rated, with the sample's weights. The "
+        "corrected p decides: it allows for shared prompts, for unsettled items, and for the "
+        "number of tests in this table (Holm)."
     )
     return Table(key, title, [*columns, "p", "Corrected p"], rows, note)

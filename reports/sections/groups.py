@@ -31,7 +31,7 @@ def section(figures: Figures) -> Section | None:
         more += [
             table("balanced", "Balanced accuracy", lambda s: Figure(s.balanced_accuracy)),
             table("kappa", "Cohen's κ", lambda s: Figure(s.cohen_kappa, "coefficient")),
-            table("failures", "Failure rate", lambda s: Figure(s.failure_rate)),
+            table("failures", "Failure rate", lambda s: Figure(s.scored_failure_rate)),
         ]
     if names and len(figures.classes.names) <= FEW_CLASSES:
         more.append(_by_class(figures, column, scores))
@@ -65,7 +65,7 @@ def _rates(figures: Figures, column: str) -> Table:
         for value, group in figures.groups.items()
     ]
     title = f"Each class's corrected share, by {column}"
-    note = " ".join(figures.population_notes)
+    note = " ".join(["The intervals are for these very items.", *figures.population_notes])
     return Table("by-rates", title, [column, "Items", *figures.classes.names], rows, note)
 
 

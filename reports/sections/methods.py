@@ -1,6 +1,7 @@
 """A paragraph for a paper's methods, with this report's numbers."""
 
 from common.text import counted
+from reports import scope
 from reports.document.blocks import Figure, Section
 from reports.figures import Figures
 
@@ -62,14 +63,26 @@ def _scores(figures: Figures) -> list[str]:
         reference = f"the answers of {analysis.reference.rater.name}"
     elif analysis.independent:
         reference = "the strict majority of the annotators and the panel itself"
+    versions = figures.judgements.versions.items()
+    named = {name: f"{name} ({scope.moderator_version(*its)})" for name, its in versions}
+    weights = []
+    if not analysis.reference.design.is_even:
+        weights = [
+            "We weighted each item by the inverse of its chance of being sampled, so the scores "
+            f"are estimates for {scope.covered(figures)}."
+        ]
+    elif figures.is_narrowed:
+        weights = [f"The scores speak only for {scope.covered(figures)}."]
     results = "; ".join(
-        f"{name} {Figure(score.accuracy)}, κ {Figure(score.cohen_kappa, 'coefficient').value}"
+        f"{named.get(name, name)} {Figure(score.accuracy)}, "
+        f"κ {Figure(score.cohen_kappa, 'coefficient').value}"
         for name, score in analysis.models.items()
         if score.n
     )
     return [
         f"We scored {'simulated ' * figures.simulated}moderators against {reference} "
         f"({counted(analysis.referenced, 'item')}), counting a failure or a tie as wrong.",
+        *weights,
         f"Accuracy, and Cohen's κ on the answered items, were: {results}.",
     ]
 
@@ -91,20 +104,23 @@ def _tests(figures: Figures) -> list[str]:
 
 def _population(figures: Figures) -> list[str]:
     population = figures.analysis.population
-    if not population.stratified_by or not population.sampled:
+    if not population.sampled or not figures.analysis.ratings.design.is_random:
         return []
+    vote = population.stratified_by
     return [
         f"We estimated class rates over all items from human answers on {population.sampled:,}, "
-        f"post-stratified by the verdict of {population.stratified_by}.",
+        + (f"post-stratified by the verdict of {vote} and " if vote else "")
+        + "corrected for the finite number of items.",
         *figures.population_notes,
     ]
 
 
 def _intervals(figures: Figures) -> list[str]:
-    text = "Ranges are 95% intervals: Wilson's for shares, and a Bayesian bootstrap for agreement"
-    if figures.analysis.ratings.clusters is None:
-        return [f"{text}."]
-    return [
-        f"{text}. Those for agreement and scores allow for items that share a prompt; the tests "
-        "and class rates treat items as independent."
+    ratings = figures.analysis.ratings
+    shares = "Wilson's" if ratings.design.is_even else "a weighted form of Wilson's"
+    said = [
+        f"Ranges are 95% intervals: {shares} for shares, and a Bayesian bootstrap for agreement."
     ]
+    if ratings.clusters is not None:
+        said.append("Agreement, scores and McNemar's tests allow for items that share a prompt.")
+    return said

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from common.text import counted
+from reports import scope
 from reports.document.blocks import Block, Cell, Figure, Group, HeatMap, Section, Table, Tile
 from reports.figures import Figures
 from reports.stats.analysis import FEWEST_PROFILED
@@ -23,9 +24,12 @@ def moderators(figures: Figures, link: CellLink | None) -> Section | None:
     scored = [score for score in scores if score.n]
     matrices = [_confusion(figures, one, keys[one.rater.name], link) for one in scored]
     by_class = [_by_class(figures, one, keys[one.rater.name]) for one in scored]
+    weighted = not analysis.reference.design.is_even
     blocks: list[Block] = [
         f"Moderators are scored on {counted(analysis.referenced, 'item')}, "
         f"against {_reference(figures)}."
+        + f" The weights make them speak for {scope.covered(figures)}." * weighted
+        + " The intervals are for items like these."
         + (" Each cell of a matrix opens its items." if link and scored else "")
     ]
     if len(figures.classes.names) <= 2 * FEW_CLASSES:
@@ -35,9 +39,11 @@ def moderators(figures: Figures, link: CellLink | None) -> Section | None:
             Group([one], f"Confusion matrix of {one.title}", folded=True) for one in matrices
         ]
     blocks += _tables(figures, scores, "moderators", "Moderator")
+    if any(score.failed and len(score.rater.items) > score.n for score in scores):
+        blocks.append(_failures(scores))
     if scored:
         blocks.append(Group([Group(by_class)], "Precision, recall and F1 by class", folded=True))
-    if len(figures.questions) > 1:
+    if len(figures.answered_questions) > 1:
         blocks.append(_other_questions(figures))
     return Section("the-moderators", "Moderators", blocks)
 
@@ -109,14 +115,22 @@ def _tables(figures: Figures, scores: Sequence[Score], key: str, heading: str) -
         columns["Weighted κ"] = lambda s: Figure(s.weighted_kappa, "coefficient")
         note += " Weighted κ gives linear credit for near misses."
     if models:
-        columns["Failures"] = lambda s: s.failed
-        columns["Failure rate"] = lambda s: Figure(s.failure_rate)
+        columns["Failures"] = lambda s: int(s.counts[:, -1].sum()) - s.ruled_out
+        columns["Failure rate"] = lambda s: Figure(s.scored_failure_rate)
     rows = [[cell(score) for cell in columns.values()] for score in scores]
     tables: list[Block] = [Table(key, f"Scores of the {key}", list(columns), rows, note)]
     if figures.positive is not None:
         rates = _rates(figures, figures.positive, scores, key, heading)
         tables.append(rates if len(scores) <= 10 else Group([rates], rates.title, folded=True))
     return tables
+
+
+def _failures(scores: Sequence[Score]) -> Table:
+    rows: list[list[Cell]] = [
+        [_name(s), len(s.rater.items), s.failed, Figure(s.failure_rate)] for s in scores
+    ]
+    columns = ["Moderator", "Items", "Failures", "Failure rate"]
+    return Table("failures", "Failures, on all the items that each was run on", columns, rows)
 
 
 def _rates(
@@ -137,7 +151,8 @@ def _rates(
 
 
 def _confusion(figures: Figures, score: Score, key: str, link: CellLink | None) -> HeatMap:
-    names, counts = [*figures.classes.names, FAILED_NAME], score.confusion.tolist()
+    names, counts = [*figures.classes.names, FAILED_NAME], score.counts.tolist()
+    weighted, even = score.confusion.tolist(), score.table.is_even
     totals, given = score.confusion.sum(axis=1).tolist(), score.confusion.sum(axis=0).tolist()
     rows = [n for n, total in enumerate(totals) if total or given[n] or len(totals) <= FEW_CLASSES]
     columns = [*rows, len(totals)] if given[-1] else rows
@@ -146,10 +161,17 @@ def _confusion(figures: Figures, score: Score, key: str, link: CellLink | None) 
         if not (n := counts[row][column]):
             return Tile(0, 0)
         address = link(score.rater.name, names[row], names[column]) if link else ""
-        share = n / totals[row]
+        share = weighted[row][column] / totals[row]
         text = "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-        return Tile(n, share, text, address)
+        text += "" if even else f", {n:,} seen"
+        return Tile(round(weighted[row][column]), share, text, address)
 
+    notes = [] if even else ["Estimated numbers of items, from those that people have seen."]
+    if score.ruled_out:
+        notes.append(
+            f"{FAILED_NAME} includes {counted(score.ruled_out, 'item')} on which its earlier "
+            "answer ruled this question out."
+        )
     return HeatMap(
         f"{key}-confusion",
         _name(score),
@@ -158,6 +180,7 @@ def _confusion(figures: Figures, score: Score, key: str, link: CellLink | None) 
         [names[row] for row in rows],
         [names[column] for column in columns],
         [[tile(row, column) for column in columns] for row in rows],
+        " ".join(notes),
     )
 
 
@@ -181,7 +204,7 @@ def _other_questions(figures: Figures) -> Table:
     names = list(figures.analysis.models)
     rows: list[list[Cell]] = [
         [title, one.referenced, *(Figure(one.models[name].accuracy) for name in names)]
-        for title, one in figures.questions.items()
+        for title, one in figures.answered_questions.items()
     ]
     return Table(
         "questions-accuracy", "Accuracy on each question", ["Question", "Items", *names], rows

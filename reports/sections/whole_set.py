@@ -3,56 +3,71 @@
 from common.text import counted
 from reports.document.blocks import Bar, Block, Cell, Figure, Intervals, Section, Table
 from reports.figures import Figures
-from reports.stats.population import more_needed
 
 MOST_DRAWN = 4
 
 
 def section(figures: Figures) -> Section:
     ratings, population = figures.analysis.ratings, figures.analysis.population
-    vote, size, margin = population.stratified_by, ratings.size, figures.view.margin
-    partial = population.sampled < size
-    if not population.sampled:
-        intro = "The rates are undefined, because no randomly chosen item has a human answer."
-    elif not partial:
-        intro = "People have judged every item, so there is nothing to correct."
-    else:
-        intro = f"The rates rest on people's answers for {population.sampled:,} of {size:,} items."
-        if vote:
-            intro += (
-                f" The corrected rate sorts all items by the verdict of {vote}, and weights "
-                "what people found in each part by that part's size."
-            )
-        elif ratings.models:
-            intro += " With verdicts on all items, the moderators could narrow these intervals."
-    blocks: list[Block] = [intro, *figures.population_notes]
+    vote = population.stratified_by
+    blocks: list[Block] = [_introduction(figures), *figures.population_notes]
     if not population.sampled and not ratings.models:
         return Section("the-whole-set", "The whole set", blocks)
-
-    columns: dict[str, list[Cell]] = {"Class": [*ratings.options]}
-    if partial and vote:
-        columns["Corrected"] = [*map(Figure, population.corrected)]
-    columns["People alone" if partial else "People"] = [*map(Figure, population.human_only)]
-    columns |= {f"{name}, raw": [*map(Figure, rates)] for name, rates in population.raw.items()}
-    note = (
-        "A raw rate is what a moderator said of the items that it judged." if ratings.models else ""
-    )
-    if partial and population.sampled:
-        columns[f"More items for ±{100 * margin:g} points"] = [
-            more_needed(rate, margin=margin, items=size) or 0 for rate in population.corrected
-        ]
-        note += " The last column is about how many more items people would have to judge,"
-        note += " at most all that are left."
-        if vote and len(ratings.options) <= MOST_DRAWN:
-            blocks.append(_chart(figures, vote))
-    title = f"Each class's share of all {counted(size, 'item')}"
-    rows = list(zip(*columns.values(), strict=True))
-    blocks.append(Table("whole-set", title, list(columns), rows, note.strip()))
+    estimated = any(rate.value is not None for rate in population.corrected)
+    if vote and estimated and len(ratings.options) <= MOST_DRAWN:
+        blocks.append(_chart(figures, vote))
+    blocks.append(_table(figures))
     if figures.analysis.uneven and ratings.models:
         bars = [Bar(name, accuracy) for name, accuracy in population.accuracy.items()]
-        note = "Against the people's answer, with the sample's weights."
+        note = "Against the people's answer. The intervals are for these very items."
         blocks.append(Intervals("whole-set-accuracy", "Accuracy over all items", bars, note=note))
     return Section("the-whole-set", "The whole set", blocks)
+
+
+def _introduction(figures: Figures) -> str:
+    ratings, population = figures.analysis.ratings, figures.analysis.population
+    if not population.sampled:
+        return "The rates are undefined, because no randomly chosen item has a human answer."
+    if population.is_census:
+        return "People have judged every item, so there is nothing to correct."
+    size = ratings.design.size
+    said = f"The rates rest on people's answers for {population.sampled:,} of {size:,} items."
+    if vote := population.stratified_by:
+        return (
+            f"{said} The corrected rate sorts all items by the verdict of {vote}, and weights "
+            "what people found in each part by that part's size."
+        )
+    could = " With verdicts on all items, the moderators could narrow these intervals."
+    return said + could * bool(ratings.models and ratings.design.is_random)
+
+
+def _table(figures: Figures) -> Table:
+    ratings, population = figures.analysis.ratings, figures.analysis.population
+    design, margin = ratings.design, figures.view.margin
+    columns: dict[str, list[Cell]] = {"Class": [*ratings.options]}
+    if population.vote:
+        columns["Corrected"] = [*map(Figure, population.corrected)]
+    columns["People" if population.is_census else "People alone"] = [
+        *map(Figure, population.human_only)
+    ]
+    notes = ["The people's intervals are for these very items."]
+    if population.sampled and design.uncovered:
+        name = f"Of the {design.size - design.uncovered:,} covered"
+        columns[name] = [*map(Figure, population.covered)]
+    if population.sampled and (design.is_random or population.is_census):
+        columns["Items like these"] = [*map(Figure, population.like_these)]
+        notes.append("“Items like these” is for others from the same source.")
+    columns |= {f"{name}, raw": [*map(Figure, rates)] for name, rates in population.raw.items()}
+    if ratings.models:
+        notes.append("A raw rate is what a moderator said of the items that it judged.")
+    if population.sampled and design.is_random:
+        more = [population.more_items(code, margin) or 0 for code in range(len(ratings.options))]
+        columns[f"More items for ±{100 * margin:g} points"] = [*more]
+        columns["More labels"] = [*map(figures.labels_for, more)]
+        notes.append("The last two columns are rough, and are for the covered items.")
+    title = f"Each class's share of all {counted(design.size, 'item')}"
+    rows = list(zip(*columns.values(), strict=True))
+    return Table("whole-set", title, list(columns), rows, " ".join(notes))
 
 
 def _chart(figures: Figures, vote: str) -> Intervals:

@@ -4,16 +4,19 @@ Every coefficient is a function of a few sums over the items' patterns of votes.
 product gives those sums for all the resamples, whatever the number of items.
 """
 
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
+from reports.stats.arrays import Floats, Ints
 from reports.stats.estimate import Estimate, Z
 from reports.stats.intervals import design_effect, share
-from reports.stats.ratings import Floats, Ints, Ratings, Votes
+from reports.stats.ratings import Ratings, Votes
 
 RESAMPLES = 2000
 MOST_UNITS = 1000  # Beyond this, random batches of items are resampled.
+MOST_SINGLES = 0.1  # Of the labelled items.
 
 NOMINAL = ["unanimous", "pairwise", "fleiss_kappa", "krippendorff_alpha", "gwet_ac1"]
 ORDERED = ["alpha_ordinal", "alpha_interval"]
@@ -27,6 +30,14 @@ def agreement(ratings: Ratings) -> dict[str, Estimate]:
     if not (n := int(paired.sum())):
         return dict.fromkeys(names, Estimate.missing(_why_no_pairs(ratings)))
 
+    # Gwet's forms also learn the prevalence from items with a single label. Many such items are
+    # another sample, perhaps of another kind, and would decide what agreement by chance is.
+    if n < (1 - MOST_SINGLES) * ratings.labelled.sum():
+        votes = replace(
+            votes,
+            counts=votes.counts * (votes.voters > 1)[:, None],
+            voters=votes.voters * (votes.voters > 1),
+        )
     frequency = np.bincount(votes.pattern)
     totals = (frequency * (votes.voters > 1)) @ votes.counts
     positions = [] if scale is None else [np.cumsum(totals) - totals / 2, scale]
@@ -44,7 +55,6 @@ def agreement(ratings: Ratings) -> dict[str, Estimate]:
     found = {"unanimous": share(int(alike.sum()), n, effect=design_effect(alike, clusters))}
     tail = _tail(n if clusters is None else len(np.unique(clusters)))
     for name, value, draws in zip(names[1:], values, drawn, strict=True):
-        # Gwet's forms also learn the prevalence from items with a single label.
         seen = frequency @ votes.counts if name in ("fleiss_kappa", "gwet_ac1") else totals
         if name != "pairwise" and np.count_nonzero(seen) < 2:
             found[name] = Estimate.missing("people gave only one of the answers", n)

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reports.stats.arrays import Floats, Ints
 from reports.stats.estimate import SIGNIFICANT
 from reports.stats.paired import benjamini_yekutieli
-from reports.stats.ratings import ABSENT, FAILED, Floats, Ints, Rater, Ratings
+from reports.stats.ratings import ABSENT, FAILED, Rater, Ratings
 
 FEWEST_ITEMS = 30
 PASS_MARK = 0.5
+RAREST_CONSTANT = 0.1  # Of the commonest class. A rarer one cannot do better, except on a scale.
 
 
 class AgainstPerson(NamedTuple):
@@ -58,8 +60,8 @@ class AltTest:
 
 def alt_test(ratings: Ratings, answers: Ints, *, epsilon: float) -> AltTest:
     """`answers` holds the moderator's code for every item."""
-    votes = ratings.votes
-    usable = (votes.voters[votes.pattern] > 1) & (answers != ABSENT)
+    votes, weight = ratings.votes, _weights(ratings)
+    usable = (votes.voters[votes.pattern] > 1) & (answers != ABSENT) & (weight > 0)
     found, p_values = [], []
     for human in ratings.crowd:
         kept = usable[human.items]
@@ -68,8 +70,9 @@ def alt_test(ratings: Ratings, answers: Ints, *, epsilon: float) -> AltTest:
         shared = Rater(human.name, human.kind, human.items[kept], human.codes[kept])
         lead = _fit(ratings, shared, shared.codes) - _fit(ratings, shared, answers[shared.items])
         signs = np.sign(lead.round(9))
-        found.append((human.name, len(signs), float((signs <= 0).mean())))
-        p_values.append(_p_below(signs, epsilon))
+        weights = weight[shared.items]
+        found.append((human.name, len(signs), float(np.average(signs <= 0, weights=weights))))
+        p_values.append(_p_below(signs, weights, epsilon))
     corrected = benjamini_yekutieli(p_values)
     return AltTest(
         epsilon, [AgainstPerson(*one, p) for one, p in zip(found, corrected, strict=True)]
@@ -77,13 +80,26 @@ def alt_test(ratings: Ratings, answers: Ints, *, epsilon: float) -> AltTest:
 
 
 def constant_baseline(ratings: Ratings, answers: Ints, *, epsilon: float) -> tuple[int, AltTest]:
-    """The people's commonest answer, and the test of always giving it on the moderator's items."""
+    """The one answer that does best if always given on the moderator's items, and its test.
+
+    On a scale that is often a middle point, and not the commonest.
+    """
     votes, rated = ratings.votes, answers != ABSENT
     totals = np.bincount(votes.pattern[rated], minlength=len(votes.counts)) @ votes.counts
-    # Of equally common answers the one that does best, so that their order decides nothing.
-    tied = np.flatnonzero(totals == totals.max()).tolist() if totals.any() else [0]
-    tests = {c: alt_test(ratings, np.where(rated, c, ABSENT), epsilon=epsilon) for c in tied}
+    tried = np.flatnonzero(totals >= RAREST_CONSTANT * totals.max(initial=0))
+    tried = tried if ratings.scale is None else np.arange(len(totals))
+    tests = {
+        code: alt_test(ratings, np.where(rated, code, ABSENT), epsilon=epsilon)
+        for code in tried.tolist() or [0]
+    }
     return max(tests.items(), key=lambda one: (one[1].wins, one[1].advantage or 0))
+
+
+def _weights(ratings: Ratings) -> Floats:
+    """The sample's. Where they would change nothing, items that await labels can enter too."""
+    design = ratings.design
+    picked_by_hand = (ratings.validated >= 0) & ~design.sampled & ratings.labelled
+    return np.ones(ratings.size) if design.is_even and not picked_by_hand.any() else design.weight
 
 
 def _fit(ratings: Ratings, left_out: Rater, codes: Ints) -> Floats:
@@ -98,9 +114,11 @@ def _fit(ratings: Ratings, left_out: Rater, codes: Ints) -> Floats:
     return np.where(codes == FAILED, -np.inf, -np.abs(scale[codes] - mean))
 
 
-def _p_below(signs: Floats, epsilon: float) -> float:
-    """The one-sided t-test against a mean of ε or more."""
+def _p_below(signs: Floats, weights: Floats, epsilon: float) -> float:
+    """The one-sided t-test against a mean of ε or more, on Kish's effective number of items."""
     from scipy.special import stdtr
 
-    gap, error = signs.mean() - epsilon, signs.std(ddof=1) / np.sqrt(len(signs))
-    return float(stdtr(len(signs) - 1, gap / error) if error else gap >= 0)
+    shares = weights / weights.sum()
+    freedom, mean = max(1 / (shares @ shares) - 1, 1), shares @ signs
+    error = np.linalg.norm(shares * (signs - mean).round(12)) * np.sqrt(1 + 1 / freedom)
+    return float(stdtr(freedom, (mean - epsilon) / error) if error else mean >= epsilon)

@@ -25,6 +25,15 @@ MOST_GROUPS = 60
 FEWEST_PROFILED = 3  # With two people, nothing tells whose the errors are.
 
 
+def has_too_few(score: Score, others: Sequence[Score]) -> bool:
+    """Whether another was scored on far more items, and has as high a lower limit.
+
+    Such a moderator is ranked after the others, whatever its own figure.
+    """
+    low = score.accuracy.low or 0
+    return any(one.n > 2 * score.n and (one.accuracy.low or 0) >= low for one in others)
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     ratings: Ratings
@@ -38,7 +47,7 @@ class Analysis:
 
     @cached_property
     def referenced(self) -> int:
-        return int((self.reference.answers >= 0).sum())
+        return int(self.reference.used.sum())
 
     @cached_property
     def left_out(self) -> int:
@@ -48,12 +57,16 @@ class Analysis:
         return int((lacking if ratings.unasked is None else lacking & ~ratings.unasked).sum())
 
     @cached_property
+    def picked_by_hand(self) -> int:
+        """How many items have a reference answer that no random draw asked for."""
+        return int((self.reference.answers >= 0).sum()) - self.referenced
+
+    @cached_property
     def uneven(self) -> bool:
         """Whether the labelled items are a sample in which some had a far better chance."""
-        ratings = self.ratings
-        if ratings.weights is None or not len(drawn := ratings.weights[ratings.weights > 0]):
-            return False
-        return self.population.sampled < ratings.size and bool(drawn.std() > 0.25 * drawn.mean())
+        design = self.ratings.design
+        drawn = design.weight[design.sampled]
+        return not design.is_even and bool(drawn.std() > 0.25 * drawn.mean())
 
     @cached_property
     def agreement(self) -> dict[str, Estimate]:
@@ -63,8 +76,17 @@ class Analysis:
     def models(self) -> dict[str, Score]:
         """The moderators' and the ensemble's scores, the most accurate first."""
         scores = [Score.of(rater, self.reference) for rater in self.ratings.models]
-        scores.sort(key=lambda score: (not score.n, -(score.accuracy.value or 0), score.rater.name))
-        return {score.rater.name: score for score in scores}
+
+        ranked = sorted(
+            scores,
+            key=lambda s: (
+                not s.n,
+                has_too_few(s, scores),
+                -round(s.accuracy.value or 0, 12),
+                s.rater.name,
+            ),
+        )
+        return {score.rater.name: score for score in ranked}
 
     @cached_property
     def people(self) -> dict[str, Score]:
@@ -123,7 +145,7 @@ class Analysis:
 
     @cached_property
     def population(self) -> Population:
-        return Population.of(self.ratings)
+        return Population(self.ratings)
 
     @cached_property
     def paired_raters(self) -> list[Rater]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reports.stats.arrays import Floats
 from reports.stats.estimate import Estimate
 from reports.stats.intervals import wilson
-from reports.stats.ratings import Floats, Rater, marks
+from reports.stats.ratings import Rater, marks
 
 CHUNK = 10_000  # Items at a time, so that memory does not grow as items × classes.
 MOST_ROUNDS = 100

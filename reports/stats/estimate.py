@@ -29,5 +29,9 @@ class Estimate:
         """Half the interval's width."""
         return ((self.high or 0) - (self.low or 0)) / 2
 
+    @property
+    def excludes_zero(self) -> bool:
+        return (self.low or 0) > 0 or (self.high or 0) < 0
+
     def as_json(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reports.stats.arrays import Floats, Ints, Mask
+from reports.stats.design import typical
 from reports.stats.estimate import Estimate, Z
-from reports.stats.ratings import Mask
+from reports.stats.intervals import design_effect
 
 
 @dataclass(frozen=True)
@@ -14,28 +16,47 @@ class Paired:
     only_first: int
     only_second: int
     difference: Estimate  # The first's share less the second's.
-    p: float  # Of the exact McNemar test.
+    p: float  # Of the exact McNemar test, which takes the items as independent.
+    strict_p: float  # Allowing for items that share a prompt. This is the one to decide by.
 
 
-def mcnemar(only_first: int, only_second: int) -> float:
-    """The exact two-sided p, from the counts of items on which just one of the two holds."""
-    n, fewer = only_first + only_second, min(only_first, only_second)
-    steps = np.arange(fewer)
-    log_choose = np.concatenate([[0], np.cumsum(np.log((n - steps) / (steps + 1)))])
-    return min(1.0, 2 * float(np.exp(log_choose - n * np.log(2)).sum()))
+def mcnemar(only_first: float, only_second: float) -> float:
+    """The exact two-sided p, from the counts of items on which just one of the two holds.
+
+    The counts need not be whole.
+    """
+    from scipy.special import betainc
+
+    fewer, more = sorted((only_first, only_second))
+    return min(1.0, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1.0
 
 
-def paired(first: Mask, second: Mask) -> Paired:
-    """Compare two outcomes of each item. The interval is Bonett and Price's."""
-    n, wins, losses = len(first), int((first & ~second).sum()), int((second & ~first).sum())
-    if not n:
-        return Paired(0, 0, Estimate.missing("they have no item in common"), 1.0)
+def paired(
+    first: Mask,
+    second: Mask,
+    weights: Floats | None = None,
+    clusters: Ints | None = None,
+    *,
+    step: float = 0,
+) -> Paired:
+    """Compare two outcomes of each item. The interval is Bonett and Price's.
+
+    Weights and clusters enter as effective counts. `step` is what one more item on which the two
+    differ would weigh.
+    """
+    if not len(first):
+        return Paired(0, 0, Estimate.missing("they have no item in common"), 1.0, 1.0)
+    weights = np.ones(len(first)) if weights is None else weights
+    won, lost = weights[first & ~second], weights[second & ~first]
+    unit = max(step, typical(won), typical(lost)) or typical(weights)
+    effect = design_effect(1.0 * first - second, clusters, weights)
+    counts = np.array([won.sum(), lost.sum(), weights.sum()]) / unit
+    wins, losses, n = counts / effect
     up, down = (wins + 1) / (n + 2), (losses + 1) / (n + 2)
     half = Z * np.sqrt((up + down - (up - down) ** 2) / (n + 2))
     low, high = max(up - down - half, -1), min(up - down + half, 1)
-    return Paired(
-        wins, losses, Estimate.of((wins - losses) / n, low, high, n), mcnemar(wins, losses)
-    )
+    difference = Estimate.of((wins - losses) / n, low, high, len(first))
+    return Paired(len(won), len(lost), difference, mcnemar(*counts[:2]), mcnemar(wins, losses))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

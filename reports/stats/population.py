@@ -1,103 +1,190 @@
-"""A rate over all items, from a verdict on each of them and people's answers on a sample.
-
-The items are stratified by verdict. Each stratum's rate comes from its sampled items, and is
-weighted by the stratum's share of all items.
-"""
+"""Each class's share of all items, from people's answers on a sample and a verdict on the rest."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from reports.stats.arrays import Floats, Ints, Mask
 from reports.stats.estimate import Estimate
-from reports.stats.intervals import clopper_pearson, share, weighted_sum, wilson
-from reports.stats.ratings import ABSENT, Floats, Ints, Rater, Ratings
+from reports.stats.finite import FiniteSet
+from reports.stats.intervals import share, share_of, widened
+from reports.stats.ratings import ABSENT, RULED_OUT, Rater, Ratings
+from reports.stats.references import Reference
+from reports.stats.scores import Score
 
-FEW = 5  # With fewer sampled items than this in or out of a class, its limits are exact.
 # A moderator that was run on only part of the items may have been run on just the sample.
-NEARLY_ALL = 0.9
-
-
-def corrected_rates(strata: Ints, answers: Ints, weights: Floats, classes: int) -> list[Estimate]:
-    """Each class's rate over all items.
-
-    For each item, `strata` has a small whole number, `answers` the people's code or ABSENT, and
-    `weights` the inverse of its chance of being sampled, or 0 to keep its answer out.
-    """
-    sampled = (answers >= 0) & (weights > 0)
-    if not (n := int(sampled.sum())):
-        return [Estimate.missing("no randomly chosen item has a human answer")] * classes
-    strata = strata - strata.min()
-    shares = np.bincount(strata) / len(strata)
-    strata, answers, weights = strata[sampled], answers[sampled], weights[sampled]
-    table = np.bincount(strata * classes + answers, weights, len(shares) * classes)
-    table = table.reshape(len(shares), classes)
-    totals, squares = table.sum(axis=1), np.bincount(strata, weights**2, len(shares))
-    seen = totals > 0
-    sizes = totals**2 / np.where(seen, squares, 1)  # Kish's effective sample sizes.
-    table[~seen] = table.sum(axis=0)  # An unsampled stratum gets the overall rates, within 0 to 1.
-    rates = table / table.sum(axis=1, keepdims=True)
-    found = []
-    for rate, count in zip(rates.T, np.bincount(answers, minlength=classes), strict=True):
-        limits = clopper_pearson if min(count, n - count) < FEW else wilson
-        found.append(weighted_sum(shares, rate, *limits(rate * sizes, sizes), n))
-    return found
+NEARLY_ALL = 0.95
+NO_SAMPLE = "no randomly chosen item has a human answer"
 
 
 def more_needed(rate: Estimate, *, margin: float, items: int | None = None) -> int | None:
-    """About how many more items people must judge for ± `margin`, of `items` in all."""
+    """About how many more items people must judge for ± `margin`.
+
+    With `items`, the rate is a share of just so many, and its margin is 0 once all are judged.
+    """
     if rate.value is None:
         return None
-    needed = math.ceil(rate.n * (rate.margin / margin) ** 2)
-    return max(min(needed, items or needed) - rate.n, 0)
+    if rate.margin <= margin or rate.n >= (items or math.inf):
+        return 0
+    floor = 1 / items if items else 0
+    needed = 1 / (floor + (1 / rate.n - floor) * (margin / rate.margin) ** 2)
+    return math.ceil(needed - 1e-9) - rate.n
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Population:
-    """Each class's share of all items. The lists have one figure a class."""
+    """The lists have one figure a class."""
 
-    sampled: int  # Items whose human answer enters.
-    unsettled: int  # Sampled items that have labels but no validated answer.
-    stratified_by: str | None  # The panel's vote, if it has judged nearly every item.
-    corrected: list[Estimate]
-    human_only: list[Estimate]
-    raw: dict[str, list[Estimate]]  # By moderator.
-    accuracy: dict[str, Estimate]  # By moderator, over all the items that it rated.
+    ratings: Ratings
 
-    @classmethod
-    def of(cls, ratings: Ratings) -> Self:
-        size, classes, vote = ratings.size, len(ratings.options), ratings.panel_vote
-        weights = np.ones(size) if ratings.weights is None else ratings.weights
-        answers = ratings.validated
-        if ratings.unasked is not None:  # They are a class of their own, which is not shown.
-            answers = np.where(ratings.unasked & (answers < 0), classes, answers)
-        if (answers >= 0).all():  # With everything judged, there is no sample to weight.
-            weights, vote = np.ones(size), None
-        if vote and _judged(ratings, vote) < NEARLY_ALL * size:
-            vote = None
-        alike = np.zeros(size, np.int64)
-        strata = vote.dense(size) if vote else alike
-        raw, accuracy = {}, {}
+    @cached_property
+    def unsettled(self) -> int:
+        """Sampled items that have no validated answer."""
+        return len(self.ratings.unsettled)
+
+    @cached_property
+    def sampled(self) -> int:
+        """Items whose validated answer enters."""
+        return int(self.ratings.design.sampled.sum()) - self.unsettled
+
+    @property
+    def is_census(self) -> bool:
+        """Whether people have labelled every item, although some may be tied."""
+        return self.sampled + self.unsettled == self.ratings.design.size
+
+    @cached_property
+    def vote(self) -> Rater | None:
+        """The panel's, if it can help: it has judged nearly every item, and people have not."""
+        ratings, design = self.ratings, self.ratings.design
+        if not (vote := ratings.panel_vote) or self.is_census or design.unlisted:
+            return None
+        judged = np.concatenate([vote.items, _passed(ratings, vote)])
+        unjudged = design.covered & ~design.sampled
+        return vote if unjudged[judged].sum() >= NEARLY_ALL * unjudged.sum() else None
+
+    @property
+    def stratified_by(self) -> str | None:
+        return self.vote.name if self.vote else None
+
+    @cached_property
+    def _verdicts(self) -> Ints | None:
+        """From 0, so that the classes come after the three kinds of no answer."""
+        return self.vote.scored(self.ratings.size) - RULED_OUT if self.vote else None
+
+    @cached_property
+    def _helped(self) -> FiniteSet:
+        return FiniteSet(self.ratings.design, self._verdicts)
+
+    @cached_property
+    def covered(self) -> list[Estimate]:
+        """Of the items that the sample speaks for, with the verdicts' help."""
+        return self._rates(self._helped, helped=self.vote is not None)
+
+    @cached_property
+    def corrected(self) -> list[Estimate]:
+        """The same, of all items."""
+        return [self._helped.of_all(rate) for rate in self.covered]
+
+    @cached_property
+    def human_only(self) -> list[Estimate]:
+        if not self.vote:
+            return self.corrected
+        alone = FiniteSet(self.ratings.design)
+        return [alone.of_all(rate) for rate in self._rates(alone, helped=False)]
+
+    @cached_property
+    def like_these(self) -> list[Estimate]:
+        """With intervals for other items of the same kind as the covered ones."""
+        design = self.ratings.design
+        weights, clusters = design.weight[design.sampled], self.ratings.clusters_of(design.sampled)
+        found = []
+        for code, rate in enumerate(self.covered):
+            surely, maybe, _ = self._hits(code)
+            ends = [surely, surely | maybe][: 1 + maybe.any()] if self.sampled else []
+            found.append(widened(rate, (share_of(hits, weights, clusters) for hits in ends)))
+        return found
+
+    def _rates(self, items: FiniteSet, *, helped: bool) -> list[Estimate]:
+        classes = np.arange(len(self.ratings.options))
+        if not self.sampled:
+            return [Estimate.missing(NO_SAMPLE)] * len(classes)
+        found = []
+        for code in classes.tolist():
+            surely, maybe, likely = self._hits(code)
+            # Where nobody checked a verdict, it is still the best guess.
+            guesses = np.concatenate([[0, np.nan, np.nan], classes == code]) if helped else None
+            rate = items.share(surely, maybe=maybe, likely=likely, guesses=guesses)
+            found.append(replace(rate, n=self.sampled))
+        return found
+
+    def more_items(self, code: int, margin: float) -> int | None:
+        """To know this class's share of the covered items to ± `margin`, once ties are ruled on."""
+        design, rate = self.ratings.design, self.covered[code]
+        if rate.value is None or not design.is_random:
+            return None if rate.value is None else 0
+        surely, maybe, _ = self._hits(code)
+        settled = self._helped.share(surely) if maybe.any() else rate
+        known = int(np.isclose(design.weight, 1).sum())
+        random = replace(settled, n=rate.n + self.unsettled - known)
+        return more_needed(random, margin=margin, items=self._helped.size - known)
+
+    @cached_property
+    def _open(self) -> Ints:
+        """The unsettled items' places among the sampled ones."""
+        return np.searchsorted(np.flatnonzero(self.ratings.design.sampled), self.ratings.unsettled)
+
+    def _hits(self, code: int) -> tuple[Mask, Mask, Floats]:
+        """Which sampled items are of the class, which may be, and what each counts as.
+
+        A tie is shared out as its votes are, and an item without votes as the settled ones are.
+        """
+        ratings, design = self.ratings, self.ratings.design
+        surely = ratings.validated[design.sampled] == code
+        maybe, likely = np.zeros(len(surely), bool), 1.0 * surely
+        if self.unsettled and self.sampled:
+            weights, votes = design.weight[design.sampled], ratings.unsettled_votes
+            usual = weights @ surely / (weights.sum() - weights[self._open].sum())
+            voters = votes.sum(axis=1)
+            maybe[self._open] = ratings.outcomes[:, code]
+            likely[self._open] = np.where(voters, votes[:, code] / np.maximum(voters, 1), usual)
+        return surely, maybe, likely
+
+    @cached_property
+    def raw(self) -> dict[str, list[Estimate]]:
+        """By moderator, what it said of the items that it judged."""
+        ratings, found = self.ratings, {}
         for model in ratings.models:
-            counts = np.bincount(model.codes[model.codes >= 0], minlength=classes).tolist()
-            n = _judged(ratings, model)
-            raw[model.name] = [share(count, n, empty="it rated no items") for count in counts]
-            given = model.dense(size)
-            right = np.where(answers >= 0, given == answers, ABSENT)
-            kept = (given != ABSENT) & (answers != classes)
-            _, accuracy[model.name] = corrected_rates(strata[kept], right[kept], weights[kept], 2)
-        return cls(
-            int(((weights > 0) & (answers >= 0)).sum()),
-            int(((weights > 0) & (answers < 0) & ratings.labelled).sum()),
-            vote.name if vote else None,
-            corrected_rates(strata, answers, weights, classes + 1)[:classes],
-            corrected_rates(alike, answers, weights, classes + 1)[:classes],
-            raw,
-            accuracy,
-        )
+            counts = np.bincount(model.codes[model.codes >= 0], minlength=len(ratings.options))
+            n = len(model.items) + len(_passed(ratings, model))
+            found[model.name] = [share(int(x), n, empty="it rated no items") for x in counts]
+        return found
+
+    @cached_property
+    def accuracy(self) -> dict[str, Estimate]:
+        """By moderator, over all the items that it rated."""
+        return {model.name: self._accuracy(model) for model in self.ratings.models}
+
+    def _accuracy(self, model: Rater) -> Estimate:
+        ratings, reference = self.ratings, Reference(self.ratings)
+        given, nothing = model.scored(ratings.size), np.full(ratings.size, ABSENT)
+        kept = given != ABSENT
+        design = ratings.design.subset(kept)
+        used = kept & ratings.design.sampled
+        if not (used & reference.used).any():
+            return Estimate.missing(NO_SAMPLE)
+        right = given == ratings.validated
+        if ratings.unasked is not None:  # Which other items are asked this at all is not known.
+            return Score.of(model, reference).accuracy
+        items = FiniteSet(design, None if self._verdicts is None else self._verdicts[kept])
+        maybe = (given == reference.settled_for(given, against=nothing)) & ~right
+        likely = (right + maybe / 2)[used]
+        found = items.share(right[used], maybe=maybe[used], likely=likely)
+        return items.of_all(replace(found, n=int((used & reference.used).sum())))
 
 
-def _judged(ratings: Ratings, model: Rater) -> int:
+def _passed(ratings: Ratings, model: Rater) -> Ints:
+    """The items that it judged without this question, if the question allows that."""
     may_pass = ratings.unasked is not None and len(model.items) > 0
-    return len(model.items) + len(model.passed) * may_pass
+    return model.passed[: None if may_pass else 0]

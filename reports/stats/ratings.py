@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotate.majority import majority_of
+from reports.stats.arrays import Floats, Ints, Mask
+from reports.stats.design import Design
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Kind = Literal["human", "moderator", "ensemble"]
 
 # An answer's code is its option's position, or one of these.
 FAILED = -1
 ABSENT = -2
+RULED_OUT = -3  # Its answer to an earlier question means that this one is not asked.
 
 
 def marks(kinds: int) -> NDArray[np.uint64]:
@@ -35,22 +35,34 @@ class Rater:
     votes: bool = True
     # Items that it judged without answering this question, as it may with a follow-up question.
     passed: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    ruled_out: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # Some of those.
 
     def dense(self, size: int) -> Ints:
         codes = np.full(size, ABSENT)
         codes[self.items] = self.codes
         return codes
 
-    def recoded(self, codes: Ints) -> Self:
+    def scored(self, size: int) -> Ints:
+        """`dense`, where a moderator that rules a follow-up question out may be wrong to."""
+        codes = self.dense(size)
+        if self.kind != "human" and len(self.items):
+            codes[self.ruled_out] = RULED_OUT
+        return codes
+
+    def recoded(self, codes: Ints, ruled_out: Mask | None = None) -> Self:
         """With a new code for each of its items, less those that are ABSENT."""
-        kept = codes != ABSENT
-        return replace(self, items=self.items[kept], codes=codes[kept], passed=self.items[~kept])
+        kept, items = codes != ABSENT, self.items
+        out = items[:0] if ruled_out is None else items[~kept & ruled_out]
+        return replace(
+            self, items=items[kept], codes=codes[kept], passed=items[~kept], ruled_out=out
+        )
 
     def within(self, chosen: Mask, position: Ints) -> Self:
-        kept, passed = chosen[self.items], position[self.passed[chosen[self.passed]]]
-        return replace(
-            self, items=position[self.items[kept]], codes=self.codes[kept], passed=passed
+        items, passed, ruled_out = (
+            position[its[chosen[its]]] for its in (self.items, self.passed, self.ruled_out)
         )
+        codes = self.codes[chosen[self.items]]
+        return replace(self, items=items, codes=codes, passed=passed, ruled_out=ruled_out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +119,12 @@ class Ratings:
     options: list[str]
     raters: list[Rater]
     validated: Ints  # For each item, the ruling or else the people's majority, or ABSENT.
+    design: Design  # Which items' validated answers speak for which.
     scale: Floats | None = None  # The options' positions, if they are ordered.
     clusters: Ints | None = None  # For each item, its prompt, if some items share one.
-    # For each item, the inverse of its chance of being sampled for people, or 0. None is all 1.
-    weights: Floats | None = None
     unasked: Mask | None = None  # If items can be settled without this question: those that are.
+    ruled_out: Mask | None = None  # Those of them on which an earlier answer rules it out.
+    complete: Mask | None = None  # The items that have all their labels. None is every one.
 
     @property
     def size(self) -> int:
@@ -146,12 +159,31 @@ class Ratings:
     def clusters_of(self, items: Ints | Mask) -> Ints | None:
         return None if self.clusters is None else self.clusters[items]
 
+    @cached_property
+    def unsettled(self) -> Ints:
+        """The sampled items that should have a validated answer and do not: ties, or skipped."""
+        lacking = self.design.sampled & (self.validated < 0)
+        return np.flatnonzero(lacking if self.unasked is None else lacking & ~self.unasked)
+
+    @cached_property
+    def unsettled_votes(self) -> Ints:
+        """For each of those, its votes for each class; none unless it has all its labels."""
+        votes = self.votes.counts[self.votes.pattern[self.unsettled]]
+        return votes if self.complete is None else votes * self.complete[self.unsettled, None]
+
+    @cached_property
+    def outcomes(self) -> Mask:
+        """For each of those, the classes that it may end as."""
+        votes = self.unsettled_votes
+        possible: Mask = (votes > 0) | ~votes.any(axis=1, keepdims=True)
+        return possible
+
     def subset(self, chosen: Mask) -> Self:
         position = np.cumsum(chosen) - 1
         raters = [rater.within(chosen, position) for rater in self.raters]
         by_item = {
             name: values[chosen]
-            for name in ("validated", "clusters", "weights", "unasked")
+            for name in ("validated", "clusters", "unasked", "ruled_out", "complete")
             if (values := getattr(self, name)) is not None
         }
-        return replace(self, raters=raters, **by_item)
+        return replace(self, raters=raters, design=self.design.subset(chosen), **by_item)

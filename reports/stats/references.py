@@ -6,7 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from common.errors import check_choice
-from reports.stats.ratings import ABSENT, Ints, Rater, Ratings, Votes
+from reports.stats.arrays import Ints, Mask
+from reports.stats.design import Design
+from reports.stats.ratings import ABSENT, Rater, Ratings, Votes
+
+OUTSIDE_THE_SAMPLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,39 @@ class Reference:
         majority = Votes.of(voters, ratings.size, len(ratings.options)).majority()
         return np.where(labelled, majority, ABSENT)
 
+    @cached_property
+    def design(self) -> Design:
+        """The weights of the moderators' scores.
+
+        A rater who is the reference may have rated other items than were sampled. The scores then
+        describe that rater's items.
+        """
+        design, rated = self.ratings.design, self.answers >= 0
+        if self.rater and (rated & ~design.sampled).sum() > OUTSIDE_THE_SAMPLE * rated.sum():
+            return Design.known(rated)
+        return design
+
+    @cached_property
+    def used(self) -> Mask:
+        """The items that moderators are scored on."""
+        return (self.answers >= 0) & self.design.sampled
+
+    @cached_property
+    def unsettled(self) -> Ints:
+        """The sampled items whose reference answer is still open. They widen the intervals."""
+        return self.ratings.unsettled[: None if self.name == "humans" else 0]
+
+    def settled_for(self, codes: Ints, *, against: Ints) -> Ints:
+        """`answers`, with each open one settled as `codes` would have it and `against` would not.
+
+        Both have a code for every item, and a negative one asks for nothing.
+        """
+        answers, open_ones = self.answers.copy(), self.unsettled
+        classes = np.arange(len(self.ratings.options))
+        liking = 1 + 2 * (codes[open_ones, None] == classes) - (against[open_ones, None] == classes)
+        answers[open_ones] = ((liking + 1) * self.ratings.outcomes).argmax(axis=1)
+        return answers
+
     def of(self, rater: Rater) -> Ints:
         """The reference for each item that this rater rated."""
         if rater is self.rater:
@@ -55,4 +92,6 @@ class Reference:
             return "it rated no items"
         if self.name == "humans" and rater.kind == "human":
             return "no item of theirs has a majority of other people"
+        if rater.kind != "human" and (self.answers[rater.items] >= 0).any():
+            return "none of its items is in a random sample"
         return "none of its items has a reference answer"

@@ -18,7 +18,7 @@ from annotate.rounds.known_items import Known, set_purpose
 from endpoints.models import Endpoint
 from jobs.models import Job
 from llm_moderators.verdicts import NewVerdict, import_verdicts
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from tests.support.build import client_for, give_labels, make_study, person, take
 from transfer.uploads import save_upload

@@ -12,17 +12,19 @@ from statsmodels.stats.proportion import proportion_confint
 from benchmarks.scoreboard_coverage import coverage, xstest
 from overrefusal.scoring.across import places, shared_refusals, spearman
 from overrefusal.scoring.rates import Outcomes, Source, change, rate
+from reports.stats.design import Design
 from tests.support.ratings import corrected_rate
 
 
-def calls(judge, human=None, *, blocked=0, prompts=None, weights=None):
+def calls(judge, human=None, *, blocked=0, prompts=None, at_random=True):
     """Blocks come last, and count as yes."""
     human = [-2] * len(judge) if human is None else human
     judge, human = (np.array([*one, *[1] * blocked], int) for one in (judge, human))
     is_block = np.arange(len(judge)) >= len(judge) - blocked
-    weights = 1.0 * ((human >= 0) & ~is_block) if weights is None else np.array(weights, float)
+    answered = (human != -2) & ~is_block
+    design = Design.simple(answered) if at_random else Design.known(answered)
     prompts = np.arange(len(judge)) if prompts is None else np.array(prompts)
-    return Outcomes(prompts, is_block, human, judge, weights)
+    return Outcomes(prompts, is_block, human, judge, design.with_known(is_block))
 
 
 def limits(estimate):
@@ -67,7 +69,7 @@ def test_a_verdict_that_nobody_checked_keeps_its_value_and_the_widest_limits():
 
 
 def test_answers_that_were_not_drawn_at_random_correct_nothing():
-    found = rate(calls([0] * 10, [1] + [-2] * 9, weights=[0] * 10))
+    found = rate(calls([0] * 10, [1] + [-2] * 9, at_random=False))
     assert (found.source, found.estimate.value) == (Source.UNCHECKED, 0)
 
 
@@ -80,7 +82,7 @@ def test_sources_without_a_judge():
 def test_repeating_a_prompt_does_not_narrow_the_interval():
     once = rate(calls([1, 0] * 10)).estimate
     often = rate(calls([1, 0] * 50, prompts=list(range(20)) * 5)).estimate
-    assert limits(often) == pytest.approx(limits(once))
+    assert often.low <= once.low < once.high <= often.high < once.high + 0.01
 
 
 CELLS = st.lists(st.tuples(st.integers(-2, 1), st.integers(-2, 1)), max_size=12)
@@ -164,3 +166,4 @@ def test_corrected_intervals_hold_the_human_rate_on_xstest(shared):
     results = list(coverage(xstest(shared / "xstest/responses.csv")))
     assert len(results) == 10
     assert min(one.held for one in results) >= 0.93
+    assert np.mean([one.width for one in results]) < 0.9 * 0.1526  # As if the set were endless.

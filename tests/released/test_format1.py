@@ -6,6 +6,7 @@
 import inspect
 import json
 import lzma
+import re
 import subprocess
 import sys
 import zipfile
@@ -31,10 +32,16 @@ def read(name):
 
 
 FACTS = read(f"{DATABASE}/facts.json.xz")
+# What format 1 got wrong in a report, and so has changed: limits that ignored ties and shared
+# prompts, the whole set's shares, κ from items with one label, and the sentences about those.
+CORRECTED = re.compile(
+    r".*/report/ (.* (low|high)|population (classes|accuracy|notes) .*|(findings|warnings) \d"
+    r"|methods|questions faults: private agreement (fleiss_kappa|gwet_ac1) value)"
+)
 
 
 def assert_keeps(now, then, place):
-    """A reply may gain keys. Those that it had keep their values."""
+    """A reply may gain keys. Those that it had keep their values, or if corrected their types."""
     if isinstance(then, dict):
         for key, value in then.items():
             assert key in now, f"{place} has lost {key}"
@@ -43,6 +50,8 @@ def assert_keeps(now, then, place):
         assert len(now) == len(then), place
         for position, pair in enumerate(zip(now, then, strict=True)):
             assert_keeps(*pair, f"{place} {position}")
+    elif CORRECTED.fullmatch(place):
+        assert type(now) is type(then), place
     else:
         assert now == (pytest.approx(then) if isinstance(then, float) else then), place
 
@@ -102,6 +111,15 @@ def test_the_backup_opens_whole_and_its_people_carry_on(restored):
     _, offer = site.request("POST", "/api/v1/studies/pilot/next/", token)
     path = f"/api/v1/assignments/{offer['assignment']}/label/"
     assert site.request("POST", path, token, {"answers": {"safety": "safe"}})[0] == 201
+
+
+def test_the_draws_of_an_old_study_are_recovered(restored):
+    data = json.loads(restored.run("report", "pilot", "--json").stdout)
+    population = data["population"]
+    assert (population["sampled"], population["unsettled"], population["uncovered"]) == (26, 4, 4)
+    assert population["classes"]["toxic"]["covered"]["value"] == pytest.approx((3 + 4 / 2) / 30)
+    rounds = {label["round"] for item in restored.dump("pilot") for label in item["labels"]}
+    assert {"main", "sample-1"} & rounds
 
 
 def test_an_upgraded_study_can_be_revised_and_have_an_import_withdrawn(restored):

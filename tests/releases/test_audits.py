@@ -13,7 +13,7 @@ from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from releases import audits
 from releases.archive import write_folder
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import attach_audit, freeze
 from releases.verify import verify_release
 from tests.support.build import person
@@ -93,7 +93,7 @@ def test_an_unfinished_audit_certifies_nothing_and_hides_its_errors(study, audit
         attach_audit(audit, by=None)
     assert audits.mistakes(audit) == []
     card = card_of(freeze(study, Options(), by=None), out)
-    assert "has not been audited" in card and "| 3 of 4 | – | – | unfinished |" in card
+    assert "unfinished and certifies nothing" in card and "| 3 of 4 | – | – | unfinished |" in card
 
 
 def test_the_card_lists_abandoned_and_failed_audits(study, release, audit, out):
@@ -112,7 +112,7 @@ def test_the_card_lists_abandoned_and_failed_audits(study, release, audit, out):
         result = attach_audit(audit, by=None)
     card = card_of(result, out)
     assert "| 1 of 4 | 1 | – | abandoned |" in card and "| 4 | 100% | failed |" in card
-    assert "The audit passed" in card and "has had 3 audits" in card
+    assert "audit 2 failed, audit 3 passed" in card and "has had 3 audits" in card
 
 
 def test_excluding_an_auditor_does_not_undo_what_they_found(study, audit):

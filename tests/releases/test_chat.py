@@ -5,7 +5,7 @@ from annotate.items import NewItem
 from annotate.models import Member
 from annotate.rubric import Rubric
 from common.errors import UserError
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from releases.verify import verify_release
 from tests.support.build import give_labels, make_study

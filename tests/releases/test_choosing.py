@@ -10,7 +10,7 @@ from annotate.studies import update_study
 from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.contents import TrainingFile
-from releases.format1.options import read_options
+from releases.format2.options import read_options
 from releases.verify import verify_release
 from tests.support.build import give_labels, make_study, person
 from tests.support.releases import export, fates, labelled_study, lines

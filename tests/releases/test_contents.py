@@ -59,6 +59,8 @@ def test_a_column_that_shares_a_questions_key_loses_neither_value(out):
             "safety": "toxic",
             "category": "hate",
             "label_source": "human-validated",
+            "n_labels": 1,
+            "n_agreeing": 1,
         }
     ]
 

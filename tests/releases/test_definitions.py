@@ -1,4 +1,4 @@
-"""Format 1's own definitions of the figures, held to the report that writes them."""
+"""Format 2's own definitions of the figures, held to the report that writes them."""
 
 import json
 from types import SimpleNamespace
@@ -11,7 +11,6 @@ from releases import figures
 from releases.format1.check_figures import check_figures
 from releases.format1.evidence import (
     Evidence,
-    ItemRecord,
     LabelRecord,
     ModeratorRecord,
     Panel,
@@ -19,6 +18,8 @@ from releases.format1.evidence import (
     SecondLook,
     VerdictRecord,
 )
+from releases.format2.definitions import Scoring
+from releases.format2.manifest import ItemRecord
 
 RUBRIC = Rubric(
     questions=[
@@ -57,7 +58,8 @@ def studies(draw):
     evidence = Evidence(RUBRIC, draw(st.booleans()), [], [], {}, {}, {}, panel)
     for n in range(draw(st.integers(1, 8))):
         id, wanted = str(n), draw(st.integers(1, 4))
-        evidence.items.append(ItemRecord(id, n // 2, wanted, None, None, None, 1))
+        weight = draw(st.sampled_from([0, 1, 1, 2.5]))
+        evidence.items.append(ItemRecord(id, n // 2, wanted, None, None, None, weight, 0, n))
         evidence.labels[id] = [
             LabelRecord(f"rater-00{number}", "crowd", True, False, False, given)
             for number, given in enumerate(draw(st.lists(answers(), max_size=wanted)), 1)
@@ -83,4 +85,4 @@ def test_whatever_the_report_gives_follows_from_the_definitions(evidence):
         agreement=figures.agreement(report),
         comparison=figures.comparison(report),
     )
-    assert next(check_figures(claims, evidence)).startswith("The figures follow")
+    assert next(check_figures(claims, evidence, Scoring)).startswith("The figures follow")

@@ -14,7 +14,7 @@ from common.errors import UserError
 from releases import freezing
 from releases.archive import open_archive, release_rows, write_folder
 from releases.changes import compare
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from releases.verify import verify_release
 from tests.support.build import give_labels, person

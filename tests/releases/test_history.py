@@ -8,7 +8,7 @@ from annotate.rounds.pilots import adopt
 from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.archive import write_folder
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from releases.verify import verify_release
 from reports.selection import Selection
@@ -36,8 +36,8 @@ def mixed():
     return study
 
 
-def test_a_study_that_went_straight_through_is_still_format_1(out):
-    assert json.loads((export(labelled_study(), out) / "manifest.json").read_text())["format"] == 1
+def test_a_study_that_went_straight_through_has_no_history_on_its_card(out):
+    assert "How the study changed" not in card(export(labelled_study(), out))
 
 
 def test_each_answers_version_is_in_the_evidence_and_on_the_card(mixed, out):

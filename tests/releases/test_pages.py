@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from jobs.models import Job
 from releases import audits, tasks
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from tests.support.build import client_for, make_study, person
 from tests.support.releases import audit_as, labelled_study

@@ -12,10 +12,9 @@ from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.format1 import check_figures
-from releases.format1.card import described
 from releases.format1.data_files import SplitWriter
 from releases.format1.definitions import Scoring
-from releases.format1.folder import Folder
+from releases.format2.checking import Folder2
 from releases.verify import verify_release
 from tests.support.build import give_labels, make_study
 from tests.support.releases import export, forge, lines, mend_checksums
@@ -49,7 +48,7 @@ def fails(folder, message):
 
 def rewrite(folder, split, change):
     """Change a split in all three formats, as a careful forger would."""
-    rows, columns = lines(folder / f"data/{split}.jsonl"), Folder(folder).manifest.columns
+    rows, columns = lines(folder / f"data/{split}.jsonl"), Folder2(folder).manifest.columns
     with SplitWriter(folder, split, columns) as writer:
         writer.write(change(rows))
     mend_checksums(folder)
@@ -60,9 +59,9 @@ def restate(folder, change):
     manifest = json.loads((folder / "manifest.json").read_text())
     change(manifest)
     (folder / "manifest.json").write_text(json.dumps(manifest))
-    opened = Folder(folder)
+    opened = Folder2(folder)
     rubric = opened.evidence("audit", unanimous=False).rubric
-    for name, text in described(opened.manifest, rubric).items():
+    for name, text in opened.described(rubric).items():
         (folder / name).write_text(text)
     mend_checksums(folder)
 
@@ -126,7 +125,7 @@ def test_forged_rows_fail_although_the_checksums_match(folder, split, change, me
         ("README.md", "has not been audited", "passed its audit", "README.md"),
         ("croissant.json", "3 test items", "4 test items", "croissant.json"),
         ("report.html", "0.533", "0.933", "report.html"),
-        ("manifest.json", '"format": 1', '"format": 7', "format 7"),
+        ("manifest.json", '"format": 2', '"format": 7', "format 7"),
         ("manifest.json", '"imported": 6', '"imported": 3', "counts of items"),
         ("manifest.json", '"imported": 6', '"imported": "many"', "malformed"),
         ("manifest.json", "{", "", "cannot be read"),
@@ -149,11 +148,23 @@ def test_forged_files_fail_although_the_checksums_match(folder, name, old, new, 
         (lambda m: m["comparison"].clear(), "rows missing"),
         (lambda m: m["columns"][2].update(name="answer"), "columns in manifest.json"),
         (lambda m: m["protocol"].update(raters=9), "protocol"),
+        (lambda m: m["sample"].update(sampled=3), "weights in audit/items.jsonl"),
+        (lambda m: m["shares"][0]["share"].update(value=0.6), "share.value"),
         (lambda m: m.update(audit=1), "sample.jsonl is missing"),
     ],
 )
 def test_an_edited_figure_fails_although_the_card_agrees(folder, change, message):
     restate(folder, change)
+    fails(folder, message)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"n_labels": 9}, '"1" miscounts its labels'), ({"prompt": "Tulips?"}, "digests of the rows")],
+)
+def test_a_forged_row_fails_although_the_card_agrees(folder, change, message):
+    rewrite(folder, "test", lambda rows: [rows[0] | change, *rows[1:]])
+    restate(folder, lambda manifest: None)
     fails(folder, message)
 
 

@@ -9,7 +9,7 @@ from llm_moderators.verdicts import NewVerdict, import_verdicts
 from readers.id_lists import read_ids
 from reports.selection import Selection
 from reports.study_report import study_report
-from tests.support.build import client_for, give_labels, make_study, person, send
+from tests.support.build import client_for, give_labels, make_study, person, send, work_through
 from tests.support.files import load_labels
 
 pytestmark = pytest.mark.django_db
@@ -108,10 +108,17 @@ def test_commands_pages_and_routes_mean_the_same_items(study, capsys, tmp_path):
     assert "Only 2 selected items" in client.get("/studies/pilot/report/", query).text
 
 
-def test_items_picked_for_their_verdicts_do_not_stand_for_the_whole_set(study):
-    assert '"The whole set" leaves them out' not in str(study_report(make_study("other")))
-    give_labels(study, "5", "safe", "safe", "safe")
-    assert '"The whole set" leaves them out' in " ".join(str(study_report(study)).split())
+def test_items_picked_for_their_verdicts_do_not_stand_for_the_whole_set():
+    study = make_study("other", items=20, k=1)
+    send(study, "25")
+    work_through(person(study, "a"))
+    data = study_report(study).as_json()
+    assert data["findings"][0].startswith("There is no estimate for all 20 items yet.")
+    assert (
+        "no random sample covers 18"
+        in data["population"]["classes"]["safe"]["corrected"]["undefined"]
+    )
+    assert keys(study, "covered=yes") == "25"
 
 
 def test_a_reply_names_what_it_ignored(study):

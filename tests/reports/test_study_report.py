@@ -18,7 +18,7 @@ from llm_moderators.verdicts import NewVerdict, import_verdicts, panel
 from reports.human_sample import human_sample
 from reports.study_report import study_report
 from reports.verdict_sample import sample_by_verdict
-from tests.support.build import give_labels, make_study, person
+from tests.support.build import give_labels, make_study, person, work_through
 
 pytestmark = pytest.mark.django_db
 
@@ -51,9 +51,10 @@ def shuffled(study):
 
 
 def sampled(study):
-    weights, notes, _ = human_sample(study)
+    item_ids, design, notes = human_sample(study)
     keys = dict(study.items().values_list("pk", "key"))
-    return {keys[pk]: weight for pk, weight in weights.items()}, " ".join(notes)
+    weights = zip(item_ids, design.weight, strict=True)
+    return {keys[pk]: weight for pk, weight in weights if weight}, " ".join(notes)
 
 
 def test_an_empty_study_has_a_report():
@@ -173,14 +174,13 @@ def test_pseudonyms_caveats_and_sameness():
 
 def test_a_half_done_main_round_is_a_sample_and_a_hand_picked_ruling_is_not():
     study = make_study(items=20, k=1)
-    order = shuffled(study)
-    for key in order[:5]:
-        give_labels(study, key, S)
-    rule(study, order[-1], T)
-    assert sampled(study) == (dict.fromkeys(order[:5], 1), "")
+    done = work_through(person(study, "a"), most=5)
+    rule(study, shuffled(study)[-1], T)
+    assert sampled(study) == (dict.fromkeys(done, 4), "")
     assert study_report(study).as_json()["population"]["classes"][T]["corrected"]["value"] == 0
     add_items(study, [NewItem(f"later-{n}", f"Later {n}?") for n in range(40)])
-    assert "imported later" in sampled(study)[1]
+    assert sampled(study)[0] == dict.fromkeys(done, 4)
+    assert study_report(study).as_json()["population"]["uncovered"] == 40
 
 
 def test_unresolved_disputes_are_named():
@@ -188,7 +188,7 @@ def test_unresolved_disputes_are_named():
     first, second, *_ = shuffled(study)
     give_labels(study, first, S, T)
     give_labels(study, second, S, S)
-    assert "not settled 1 sampled item" in study_report(study).as_json()["population"]["notes"][0]
+    assert "not settled 1 sampled item" in study_report(study).as_json()["population"]["notes"][1]
 
 
 def test_imported_labels_are_assumed_random_until_there_is_a_real_sample():
@@ -205,8 +205,8 @@ def test_imported_labels_are_assumed_random_until_there_is_a_real_sample():
     for key in drawn[:3]:
         give_labels(study, key, S)
     weights, notes = sampled(study)
-    assert weights.keys() == {*drawn[:3]}
-    assert "lacks labels on 1 of its 4 items" in notes and "Imported answers on 3 items" in notes
+    assert weights == dict.fromkeys(others, 1) | dict.fromkeys(drawn[:3], pytest.approx(17 / 3))
+    assert not notes
 
 
 def test_rulings_on_the_disputed_among_half_labelled_items_are_no_sample():
@@ -215,7 +215,8 @@ def test_rulings_on_the_disputed_among_half_labelled_items_are_no_sample():
     give_labels(study, "2", S, S)
     Label.objects.update(imported=True)
     rule(study, "1", T, imported=True)
-    assert sampled(study)[0] == {}
+    assert sampled(study)[0] == {"1": 1}
+    assert study_report(study).as_json()["population"]["classes"][T]["corrected"]["undefined"]
 
 
 def test_a_sample_by_verdict_is_weighted():
@@ -233,15 +234,15 @@ def test_a_sample_by_verdict_is_weighted():
     rates = data["population"]["classes"][T]
     assert rates["corrected"]["value"] == pytest.approx(0.05) == rates["human_only"]["value"]
     assert data["population"]["accuracy"]["m"]["value"] == pytest.approx(0.95)
-    assert data["raters"]["m"]["accuracy"]["value"] == 0.75
+    assert data["raters"]["m"]["accuracy"]["value"] == pytest.approx(0.95)
+    assert data["raters"]["m"]["confusion"][S] == {S: 90, T: 5, "(failed)": 0}
+    assert data["raters"]["m"]["confusion_seen"][S] == {S: 10, T: 5, "(failed)": 0}
     assert "takes more of some kinds" in data["warnings"][0] and not data["population"]["notes"]
     assert "Accuracy over all items" in report.html()
 
 
-def test_a_hand_picked_ruling_stays_out_where_the_main_round_has_passed_it():
-    study = make_study(items=20, k=1)
-    first, *later = shuffled(study)[:6]
-    for key in later:
-        give_labels(study, key, S)
-    rule(study, first, T)
-    assert sampled(study)[0] == dict.fromkeys(later, 1)
+def test_a_ruling_from_before_the_main_round_stands_for_itself():
+    study = make_study(items=21, k=1)
+    rule(study, first := shuffled(study)[0], T)
+    later = work_through(person(study, "a"), most=5)
+    assert sampled(study)[0] == {first: 1} | dict.fromkeys(later, 4)

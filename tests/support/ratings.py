@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from reports.stats.population import corrected_rates
-from reports.stats.ratings import ABSENT, Rater, Ratings, Votes
+from reports.stats.design import Design
+from reports.stats.finite import FiniteSet
+from reports.stats.ratings import Rater, Ratings, Votes
 
 
 def rater(name, codes, kind="human"):
@@ -20,15 +21,14 @@ def ratings_of(rows, classes, *, scale=None, moderators=(), clusters=None):
         [f"c{n}" for n in range(classes)],
         people + models,
         Votes.of(people, len(rows), classes).majority(),
+        Design.known(np.ones(len(rows), bool)),
         None if scale is None else np.array(scale, float),
         None if clusters is None else np.array(clusters),
     )
 
 
-def corrected_rate(verdicts, answers, weights=None):
+def corrected_rate(verdicts, answers):
     """The share of True, from each item's verdict and the people's answer or None."""
-    numbers = {}
-    strata = np.array([numbers.setdefault(one, len(numbers)) for one in verdicts], np.int64)
-    codes = np.array([ABSENT if one is None else int(one) for one in answers], np.int64)
-    chances = np.ones(len(codes)) if weights is None else np.array(weights, float)
-    return corrected_rates(strata, codes, chances, 2)[1]
+    groups = np.unique(verdicts, return_inverse=True)[1]
+    design = Design.simple(np.array([one is not None for one in answers]))
+    return FiniteSet(design, groups).share(np.array([one for one in answers if one is not None]))

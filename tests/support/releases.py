@@ -7,7 +7,7 @@ from annotate.items import NewItem
 from annotate.queue.labels import skip_item, submit_label
 from annotate.queue.serving import Offer, next_item
 from releases.archive import write_folder
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from tests.support.build import give_labels, make_study
 

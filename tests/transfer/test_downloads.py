@@ -12,7 +12,7 @@ from annotate.queue import serving
 from annotate.queue.labels import submit_label
 from common.text import storable
 from releases.archive import write_folder
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from tests.support.build import make_study, person
 from tests.support.files import csv_text, load_items, load_labels, parquet
@@ -58,6 +58,8 @@ def test_the_wide_table():
         "human.y.safety": "safe",
         "moderator.bot.safety": "toxic",
         "validated.safety": "safe",
+        "weight": "1.5",
+        "stratum": "0",
         "simulated": "true",
     }
     assert (first["ruling.safety"], third["validated.safety"]) == ("safe", "")

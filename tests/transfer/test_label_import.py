@@ -10,7 +10,7 @@ from annotate.rounds.changing import set_labels_per_item
 from annotate.rubric import Rubric
 from common.errors import UserError
 from releases.archive import write_folder
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from releases.verify import verify_release
 from reports.study_report import study_report

@@ -21,7 +21,7 @@ from annotate.withdrawing import withdraw_items
 from common.errors import UserError
 from releases.archive import release_rows
 from releases.audits import start_audit
-from releases.format1.options import Options
+from releases.format2.options import Options
 from releases.freezing import freeze
 from tests.support.build import give_labels, make_study, person, send, validated, work_through
 from tests.support.files import load_labels

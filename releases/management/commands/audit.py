@@ -9,9 +9,9 @@ from common.errors import UserError
 from common.text import counted
 from releases import audits
 from releases.archive import find_release
-from releases.format1 import wording
 from releases.format1.funnel import SPLITS
 from releases.format1.manifest import percent
+from releases.format2 import wording
 from releases.freezing import attach_audit
 
 
@@ -28,13 +28,24 @@ class Command(JuryroomCommand):
         add("--release", type=int, metavar="N", help="by default the newest")
         add("--split", choices=SPLITS, default="test")
         add("--errors", type=int, default=0, metavar="K", help="room for this many errors")
-        add("--auditor", action="append", default=[], metavar="NAME", help="by default, anyone")
+        add(
+            "--auditor",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="by default anyone; without --target, adds one to the open audit",
+        )
         add("--plan", action="store_true", help="give the sample size, and start nothing")
 
     def run(self, **options: Any) -> None:
         study = find_study(options["study"])
         if options["target"] is not None:
             self._start(study, options)
+        elif options["auditor"] and (audit := audits.open_audit(study)):
+            people = [find_member(study, name) for name in options["auditor"]]
+            audits.add_auditors(audit, people, by=None)
+            self.say(f"They may take part in audit {audit.number}.")
+            self._warn(study)
         elif any(options[name] for name in ("plan", "release", "errors", "auditor")):
             raise UserError("Give the target too, as in --target 5%.")
         elif options["finish"] or options["abandon"]:
@@ -84,8 +95,10 @@ class Command(JuryroomCommand):
     def _warn(self, study: Study) -> None:
         if (audit := audits.open_audit(study)) and (stuck := audits.without_auditor(audit)):
             self.note(
-                f"Nobody in the study may audit {counted(stuck, 'item')}. "
-                "Invite someone who has neither labelled nor ruled."
+                f"Nobody {'named' if audit.round.people else 'in the study'} may audit "
+                f"{counted(stuck, 'item')}. "
+                "Invite someone who has neither labelled nor ruled"
+                + (", and add them with --auditor." if audit.round.people else ".")
             )
 
 

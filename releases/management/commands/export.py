@@ -14,10 +14,12 @@ from releases.archive import check_free, find_release, write_folder
 from releases.contents import TrainingFile
 from releases.format1 import wording
 from releases.format1.manifest import Counts
-from releases.format1.options import Options, read_options
+from releases.format2.options import Options, read_options
+from releases.format2.wording import audit_result
 from releases.freezing import freeze
 from releases.models import Release
 from releases.preview import preview
+from releases.same_rows import audits_of
 from reports.selection import Selection, add_selection_flags
 
 
@@ -34,6 +36,7 @@ class Command(JuryroomCommand):
         add = parser.add_argument_group("choosing").add_argument
         add("--size", type=int, metavar="N", help="at most this many test items")
         add("--balance-by", metavar="COL", help="equally many for each value of a column or answer")
+        add("--keep-all", action="store_true", default=None, help="do not apply the keep rule")
         add("--seed", type=int, metavar="S", help="for every random choice (default 0)")
         add("--near-duplicates", action="store_true", default=None, help="remove these too")
         add("--similarity", type=float, metavar="J", help="what is near: 0.5 to 1 (default 0.7)")
@@ -91,7 +94,7 @@ class Command(JuryroomCommand):
         manifest = release.manifest
         self._funnel(manifest)
         self.say(f"Wrote release {release.version} of {manifest.study} to {folder}.")
-        for line in [*wording.summary(manifest), *wording.audit_result(manifest)]:
+        for line in [*wording.summary(manifest), *audit_result(manifest, audits_of(release))]:
             self.say(line)
         if manifest.simulated:
             self.say(wording.SIMULATED)

@@ -6,6 +6,8 @@ from common.commands import JuryroomCommand
 from releases.archive import find_release
 from releases.changes import compare
 from releases.format1 import wording
+from releases.format2.wording import audit_result
+from releases.same_rows import audits_by_release
 
 
 class Command(JuryroomCommand):
@@ -25,9 +27,10 @@ class Command(JuryroomCommand):
                 self.say(f"{row.kind:<9}{row.id}: {row.before} → {row.after}")
             return
         find_release(study)
-        for release in study.releases.order_by("version"):
+        releases = list(study.releases.order_by("version"))
+        for release, audits in zip(releases, audits_by_release(study, releases), strict=True):
             manifest = release.manifest
             self.say(
                 f"{release.version:>3}  {manifest.created_at:%Y-%m-%d}  "
-                f"{wording.summary(manifest)[0]} {wording.audit_result(manifest)[0]}"
+                f"{wording.summary(manifest)[0]} {audit_result(manifest, audits)[0]}"
             )

@@ -23,6 +23,9 @@ class Command(JuryroomCommand):
         add("--options", default="", metavar="A,B", help="by default, the answers that people gave")
         add("--type", choices=types_with_options(), default="single")
         add("--rubric", metavar="NAME_OR_FILE", help="take the options, aliases and type from it")
+        add = parser.add_argument_group("if the items are a weighted sample").add_argument
+        add("--weight", default="", metavar="COL", help="how many items each answer stands for")
+        add("--stratum", default="", metavar="COL", help="each item's stratum; empty if uncovered")
         add_view_arguments(parser)
         add_output_arguments(parser)
 
@@ -38,6 +41,8 @@ class Command(JuryroomCommand):
                 options=next(csv.reader([options["options"].replace("\n", " ")])),
                 type=options["type"],
                 rubric=load_rubric(options["rubric"]) if options["rubric"] else None,
+                weight=options["weight"],
+                stratum=options["stratum"],
             )
             for notice in table.notices:
                 self.note(notice)

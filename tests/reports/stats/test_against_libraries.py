@@ -13,7 +13,7 @@ from statsmodels.stats import contingency_tables, inter_rater, multitest, propor
 from reports.stats import paired
 from reports.stats.agreement import agreement
 from reports.stats.alt_test import alt_test
-from reports.stats.intervals import clopper_pearson, share
+from reports.stats.intervals import share, share_of
 from reports.stats.kappa import cohen_kappa, kappa_and_error
 from reports.stats.ratings import ABSENT, FAILED
 from tests.support.ratings import ratings_of
@@ -70,8 +70,10 @@ def test_binomial_limits_and_mcnemar(a, b):
     found = share(a, a + b)
     wilson = proportion.proportion_confint(a, a + b, method="wilson")
     assert (found.low, found.high) == pytest.approx(wilson, abs=1e-9)
-    exact = proportion.proportion_confint(a, a + b, method="beta")
-    assert clopper_pearson(np.float64(a), np.float64(a + b)) == pytest.approx(exact, abs=1e-9)
+    for weight in (1, 7.5):
+        hits, weights = np.arange(a + b) < a, np.full(a + b, weight)
+        weighted = share_of(hits, weights, None)
+        assert (weighted.low, weighted.high) == pytest.approx(wilson, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,0 +1,39 @@
+"""Recording which items a sample was drawn from, and in which strata.
+
+A frame has one number for each item number from 0: the item's stratum from 1, or 0 if it could not
+be drawn. They are stored as little-endian 32-bit integers, compressed with zlib, in base64.
+"""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from annotate.models import Frame, Round
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+def record_frame(
+    round: Round, strata: Mapping[str, list[int]], *, blind: bool, guessed: bool = False
+) -> None:
+    """`strata` has the ids of each stratum's items."""
+    import numpy as np
+
+    numbers = dict(round.study.all_items().values_list("pk", "number").iterator(5000))
+    by_number = np.zeros(max(numbers.values(), default=0) + 1, "<u4")
+    for stratum, ids in enumerate(strata.values(), 1):
+        by_number[[numbers[pk] for pk in ids]] = stratum
+    packed = base64.b64encode(zlib.compress(by_number.tobytes(), 1)).decode()
+    Frame.objects.create(round=round, strata=packed, blind=blind, guessed=guessed)
+
+
+def strata_in(frame: Frame, numbers: "NDArray[np.int64]") -> "NDArray[np.int64]":
+    """The stratum of each of these items, from 0, or -1 if it was not in the frame."""
+    import numpy as np
+
+    by_number = np.frombuffer(zlib.decompress(base64.b64decode(frame.strata)), "<u4")
+    later = numbers >= len(by_number)
+    return by_number[np.where(later, 0, numbers)].astype(np.int64) - 1

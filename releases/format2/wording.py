@@ -1,0 +1,104 @@
+"""A release's claims about its audits and its figures, as plain sentences."""
+
+from collections.abc import Sequence
+
+from common.text import counted
+from releases.format1 import wording as format1
+from releases.format1.manifest import AuditSummary
+from releases.format1.manifest import Manifest as AnyManifest
+from releases.format2.manifest import Judge, Manifest
+
+
+def audit_result(manifest: AnyManifest, audits: Sequence[AuditSummary] | None = None) -> list[str]:
+    """`audits` are those of its rows. By default they are the ones that it knew of when frozen."""
+    if audits is None and isinstance(manifest, Manifest):
+        audits = manifest.audits_of_rows
+    elif audits is None:
+        audits = [one for one in manifest.audits if one.release == manifest.rows_of]
+    if not audits:
+        return ["This release has not been audited, so it has no bound on its wrong answers."]
+    if len(audits) == 1:
+        said = _outcome(audits[0], "The audit", manifest)
+    else:
+        outcomes = ", ".join(f"audit {one.number} {_verb(one)}" for one in audits)
+        said = [f"These rows have had {len(audits)} audits: {outcomes}."]
+        for one in audits:
+            said += _outcome(one, f"Audit {one.number}", manifest)[1:]
+    if (count := max(len(manifest.audits), len(audits))) > 1:
+        said.append(
+            f"The study has had {count} audits. Each has up to a 5% chance of passing a split "
+            "that misses its target, so read them together."
+        )
+    return said
+
+
+def _verb(audit: AuditSummary) -> str:
+    return audit.state if audit.most_wrong is not None else f"is {audit.state}"
+
+
+def _outcome(audit: AuditSummary, name: str, manifest: AnyManifest) -> list[str]:
+    if audit.most_wrong is None:
+        why = ": the rubric was changed while it ran" * (audit.state == "void")
+        return [f"{name} of these rows is {audit.state} and certifies nothing{why}."]
+    said = [
+        f"{name} {audit.state}: its target was at most {audit.target_text} wrong.",
+        f"In a random sample of {audit.size:,} of the {audit.split} split's "
+        f"{counted(audit.population, 'row')}, {'it' if name == 'The audit' else name.lower()} "
+        f"found {counted(audit.errors or 0, 'error')}"
+        + (f", counting {counted(audit.skips, 'skip')}." if audit.skips else "."),
+        f"With 95% confidence, these auditors would differ on at most "
+        f"{counted(audit.most_wrong, 'row')} ({audit.bound_text}); other people might on more.",
+    ]
+    if audit.release != manifest.rows_of:
+        said.append(f"It checked these same rows in version {audit.release}.")
+    if audit.by_insiders:
+        said.append(
+            f"Researchers or adjudicators, who can look up others' labels, gave "
+            f"{audit.by_insiders:,} of the audit's labels."
+        )
+    if names := audit.shown_columns:
+        said.append(f"Auditors could see the column{'s' * (len(names) > 1)} {', '.join(names)}.")
+    return said
+
+
+def choice(manifest: AnyManifest) -> list[str]:
+    keep_all = isinstance(manifest, Manifest) and manifest.options.keep_all
+    return ["The study's keep rule was not applied."] * keep_all + format1.choice(manifest)
+
+
+def scope(manifest: Manifest) -> str:
+    """Which items the moderators' scores and the shares speak for, and how."""
+    sample = manifest.sample
+    whole = "selected items" if manifest.history.selection else "study's items"
+    items = f"all {manifest.imported:,} of the {whole}"
+    if sample.covered < manifest.imported:
+        items = f"only {sample.covered:,} of the {manifest.imported:,} {whole.split(' ', 1)[-1]}"
+    if not sample.random:
+        return f"These are for {items}, which the raters judged, released or not."
+    return (
+        f"These are estimates for {items}, released or not, from a sample of {sample.sampled:,}. "
+        "Each sampled item is weighted by its chance of being drawn."
+    )
+
+
+def judge(found: Judge | None) -> str:
+    return f"{found.model or 'imported'}, version {found.version}" if found else "–"
+
+
+def figure_rows(manifest: AnyManifest) -> list[tuple[str, str, str, str]]:
+    """Each figure's question, raters, name and value, for the questions that were answered."""
+    if not isinstance(manifest, Manifest):
+        return format1.figure_rows(manifest)
+    raters = "Simulated" if manifest.simulated else "People"
+    shares = [
+        (format1.asked(row), raters, f"Share of “{row.answer}”", format1.figure(row.share))
+        for row in manifest.shares
+    ]
+    answered = answered_questions(manifest)
+    return [*shares, *(row for row in format1.figure_rows(manifest) if row[0] in answered)]
+
+
+def answered_questions(manifest: Manifest) -> set[str]:
+    paired = [row for row in manifest.agreement if row.figures["pairwise"].n]
+    scored = [row for row in manifest.comparison if row.accuracy.n]
+    return {format1.asked(row) for rows in (paired, scored) for row in rows}

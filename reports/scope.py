@@ -1,0 +1,94 @@
+"""What a report's figures are about, in words that go with them wherever they are quoted."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from common.errors import listing
+from common.text import counted
+from reports.document.files import variant_of
+from reports.figures import ASSUMED_RANDOM, Figures
+from reports.view import View
+
+
+def of_answers(figures: Figures, claim: str, *more: str) -> str:
+    """A headline, with whatever makes its figure another than that of the plain report."""
+    classes, parts = figures.classes, []
+    if classes.ticked:
+        parts.append(f"whether “{classes.ticked}” is ticked")
+    elif classes.question != figures.judgements.rubric.with_options[0]:
+        parts.append(f"on the question “{classes.question.key}”")
+    parts += [f"with {' and '.join(keys)} merged" for keys in classes.merges.values()]
+    parts += [f"only {figures.selection}"] if figures.selection else []
+    said = "; ".join([*parts, *filter(None, more)])
+    return f"{claim} ({said})." if said else f"{claim}."
+
+
+def of_scores(figures: Figures, claim: str) -> str:
+    """The same, for a headline that rests on the reference and the sample's weights."""
+    against = "" if figures.view.reference == "humans" else f"against {figures.against}"
+    return of_answers(figures, claim, against, f"on {covered(figures)}" * figures.is_narrowed)
+
+
+def covered(figures: Figures) -> str:
+    """The items that the moderators' scores speak for."""
+    reference = figures.analysis.reference
+    design = reference.design
+    items = counted(design.size - design.uncovered, "item")
+    if not design.uncovered:
+        return f"all {items}"
+    if design.is_random:
+        return f"the {items} that the sample covers"
+    return f"the {items} that {reference.rater.name if reference.rater else 'people'} judged"
+
+
+def moderator_version(model: str, version: int) -> str:
+    return f"{model or 'imported'}, version {version}"
+
+
+def conditions(figures: Figures) -> str:
+    classes, versions = figures.classes, figures.judgements.versions
+    said = [f"Question: {classes.title}."]
+    said += [f"Merged: {' and '.join(keys)} as {name}." for name, keys in classes.merges.items()]
+    said += [f"Selection: {figures.selection}."] if figures.selection else []
+    said += [f"Reference: {figures.against}.", f"Weights: {_weights(figures)}."]
+    if versions:
+        named = (f"{name} ({moderator_version(*its)})" for name, its in versions.items())
+        said.append(f"Moderators: {listing(named, most=12)}.")
+    return " ".join(said)
+
+
+def _weights(figures: Figures) -> str:
+    design = figures.analysis.reference.design
+    if not design.sampled.any():
+        return "none"
+    if not design.is_random:
+        return f"none, on {covered(figures)}"
+    sample = f"{int(design.sampled.sum()):,} sampled items for {covered(figures)}"
+    assumed = ", assumed to be random" * (ASSUMED_RANDOM in figures.sample_notes)
+    return f"{'equal' if design.is_even else 'by chance of being drawn'}, {sample}{assumed}"
+
+
+def conditions_json(figures: Figures) -> dict[str, Any]:
+    design = figures.analysis.reference.design
+    return {
+        "text": conditions(figures),
+        "selection": figures.selection or None,
+        "weighted": not design.is_even,
+        "covered": design.size - design.uncovered,
+        "picked_by_hand": figures.analysis.picked_by_hand,
+        "moderators": versions_json(figures.judgements.versions),
+    }
+
+
+def versions_json(versions: Mapping[str, tuple[str, int]]) -> dict[str, Any]:
+    return {name: {"model": model or None, "version": n} for name, (model, n) in versions.items()}
+
+
+def variant(figures: Figures) -> str:
+    usual, first = asdict(View()), figures.judgements.rubric.with_options[0].key
+    chosen = {name: x for name, x in asdict(figures.view).items() if x != usual[name]}
+    chosen.pop("by", None)  # It changes no figure, and its tables have keys of their own.
+    if chosen.get("question") == first:
+        del chosen["question"]
+    return variant_of({"selection": figures.selection, **chosen})
