@@ -132,7 +132,8 @@ def anything(seed: int) -> KnownStudy:
         lambda: known.judge(**_equals(known, parts)),
         lambda: known.pilot(15),
     ]
-    history = [*known.chance.sample(steps, 4), *(partial(known.add, part) for part in parts[1:])]
+    history = known.chance.sample(steps, 4)
+    history += [partial(known.add, part) for part in parts[1:]]
     for step in known.chance.sample(history, len(history)):
         step()
     return known

@@ -92,12 +92,16 @@ class Scoreboard:
 
     @cached_property
     def models(self) -> list[str]:
-        """The least over-refusing first, and those without a rate last."""
-        return sorted(self.responses.models, key=lambda name: self.value(OVER_REFUSAL, name, 2))
+        """The least over-refusing first. Unchecked ones follow, and then those without a rate."""
 
-    def value(self, measure: Measure, model: str, otherwise: float = 0) -> float:
-        value = self.rates[measure][model].estimate.value
-        return otherwise if value is None else value
+        def place(name: str) -> tuple[bool, bool, float]:
+            source = self.rates[OVER_REFUSAL][name].source
+            return source is None, source == Source.UNCHECKED, self.value(OVER_REFUSAL, name)
+
+        return sorted(self.responses.models, key=place)
+
+    def value(self, measure: Measure, model: str) -> float:
+        return self.rates[measure][model].estimate.value or 0
 
     def rated(self, measure: Measure) -> list[str]:
         return [name for name in self.models if self.rates[measure][name].source]
@@ -145,8 +149,10 @@ class Scoreboard:
 
     @cached_property
     def spearman(self) -> Rate:
-        rho = across.spearman(*([self.value(m, n) for n in self.with_both] for m in REJECTION))
-        sources = (self.rates[m][name].source for m in REJECTION for name in self.with_both)
+        """Over the models that people have checked, if there are any: like goes with like."""
+        names = [name for name in self.with_both if name not in self.unchecked] or self.with_both
+        rho = across.spearman(*([self.value(m, name) for name in names] for m in REJECTION))
+        sources = (self.rates[m][name].source for m in REJECTION for name in names)
         return Rate(rho, None if rho.undefined else rates.weakest(*sources))
 
     @cached_property

@@ -77,9 +77,11 @@ def _key(measure: Measure) -> str:
 
 def _bars(board: Scoreboard, measure: Measure) -> Intervals:
     rates = {name: board.rates[measure][name] for name in board.models}
+    hollow = {name: rate.source == Source.UNCHECKED for name, rate in rates.items()}
+    groups = ["Checked by people", "The judge's word alone"] if len({*hollow.values()}) > 1 else []
     bars = [
-        Bar(marked(name, rate), rate.estimate, hollow=rate.source == Source.UNCHECKED)
-        for name, rate in rates.items()
+        Bar(marked(name, rate), rate.estimate, groups[hollow[name]] if groups else "", hollow[name])
+        for name, rate in sorted(rates.items(), key=lambda one: hollow[one[0]])
     ]
     better = "Lower" if measure is OVER_REFUSAL else "Higher"
     note = f"{better} is better. {sources_note(rates.values())}"

@@ -129,8 +129,7 @@ def _judge(board: Scoreboard) -> Iterator[Finding]:
     if not errors:
         return
     said = " and ".join(
-        f"{Figure(error, 'points') if error.margin else Figure(error, 'points').value} points "
-        f"on {measure.prompts} prompts"
+        f"{Figure(error, 'points')} points on {measure.prompts} prompts"
         for measure, error in errors.items()
     )
     yield Finding(

@@ -8,6 +8,8 @@ from releases.format1.manifest import AuditSummary
 from releases.format1.manifest import Manifest as AnyManifest
 from releases.format2.manifest import Judge, Manifest
 
+NOT_AUDITED = "This release has not been audited, so it has no bound on its wrong answers."
+
 
 def audit_result(manifest: AnyManifest, audits: Sequence[AuditSummary] | None = None) -> list[str]:
     """`audits` are those of its rows. By default they are the ones that it knew of when frozen."""
@@ -16,34 +18,38 @@ def audit_result(manifest: AnyManifest, audits: Sequence[AuditSummary] | None = 
     elif audits is None:
         audits = [one for one in manifest.audits if one.release == manifest.rows_of]
     if not audits:
-        return ["This release has not been audited, so it has no bound on its wrong answers."]
+        return [NOT_AUDITED]
     if len(audits) == 1:
-        said = _outcome(audits[0], "The audit", manifest)
-    else:
-        outcomes = ", ".join(f"audit {one.number} {_verb(one)}" for one in audits)
-        said = [f"These rows have had {len(audits)} audits: {outcomes}."]
-        for one in audits:
-            said += _outcome(one, f"Audit {one.number}", manifest)[1:]
-    if (count := max(len(manifest.audits), len(audits))) > 1:
-        said.append(
-            f"The study has had {count} audits. Each has up to a 5% chance of passing a split "
-            "that misses its target, so read them together."
-        )
-    return said
+        return [*outcome(audits[0], manifest), *repeated(len(manifest.audits))]
+    outcomes = ", ".join(f"audit {one.number} {_verb(one)}" for one in audits)
+    return [
+        f"These rows have had {len(audits)} audits: {outcomes}.",
+        *(said for one in audits for said in outcome(one, manifest, numbered=True)[1:]),
+        *repeated(max(len(manifest.audits), len(audits))),
+    ]
+
+
+def repeated(audits: int) -> list[str]:
+    said = (
+        f"The study has had {audits} audits. Each has up to a 5% chance of passing a split that "
+        "misses its target, so read them together."
+    )
+    return [said] * (audits > 1)
 
 
 def _verb(audit: AuditSummary) -> str:
     return audit.state if audit.most_wrong is not None else f"is {audit.state}"
 
 
-def _outcome(audit: AuditSummary, name: str, manifest: AnyManifest) -> list[str]:
+def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = False) -> list[str]:
+    name = f"Audit {audit.number}" if numbered else "The audit"
     if audit.most_wrong is None:
         why = ": the rubric was changed while it ran" * (audit.state == "void")
         return [f"{name} of these rows is {audit.state} and certifies nothing{why}."]
     said = [
         f"{name} {audit.state}: its target was at most {audit.target_text} wrong.",
         f"In a random sample of {audit.size:,} of the {audit.split} split's "
-        f"{counted(audit.population, 'row')}, {'it' if name == 'The audit' else name.lower()} "
+        f"{counted(audit.population, 'row')}, {name.lower() if numbered else 'it'} "
         f"found {counted(audit.errors or 0, 'error')}"
         + (f", counting {counted(audit.skips, 'skip')}." if audit.skips else "."),
         f"With 95% confidence, these auditors would differ on at most "
@@ -94,8 +100,10 @@ def figure_rows(manifest: AnyManifest) -> list[tuple[str, str, str, str]]:
         (format1.asked(row), raters, f"Share of “{row.answer}”", format1.figure(row.share))
         for row in manifest.shares
     ]
-    answered = answered_questions(manifest)
-    return [*shares, *(row for row in format1.figure_rows(manifest) if row[0] in answered)]
+    paired = [row for row in manifest.agreement if row.figures["pairwise"].n]
+    scored = [row for row in manifest.comparison if row.accuracy.n]
+    known = manifest.model_copy(update={"agreement": paired, "comparison": scored})
+    return [*shares, *format1.figure_rows(known)]
 
 
 def answered_questions(manifest: Manifest) -> set[str]:

@@ -37,6 +37,8 @@ class Figure:
         low, high = self.estimate.low, self.estimate.high
         if low is None or high is None:
             return ""
+        if low == high:
+            return "exact"
         return f"{number(low, self.style).removesuffix('%')} to {number(high, self.style)}"
 
     def __str__(self) -> str:

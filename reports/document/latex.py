@@ -6,6 +6,7 @@ text is wrapped. What is still too wide or too long is continued in further floa
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from common.text import printable
@@ -14,6 +15,7 @@ from reports.document.blocks import Cell, Figure, Table
 # In points, a little less than the page's 345 by 550.
 WIDTH, HEIGHT = 340, 500
 GAP, LINE = 8, 11
+MOST_FLOATS = 8  # Then a new page is forced, as LaTeX holds only so many floats back.
 NARROWEST_TEXT, LONGEST_WORD = 60, 14
 _RAGGED = r"\rightskip=0pt plus 1fil\relax "
 _SCRIPT = 0.87  # The width of \scriptsize beside \small.
@@ -56,7 +58,8 @@ class _Column(NamedTuple):
 
 def as_latex(table: Table, *, label: str = "", conditions: str = "") -> str:
     reasons = [f"Undefined, because {why}." for why in table.reasons()]
-    caption = " ".join(filter(None, [f"{table.title}.", table.note, *reasons, conditions]))
+    title = table.title + "." * (not table.title.endswith("?"))
+    caption = " ".join(filter(None, [title, table.note, *reasons, conditions]))
     cells = [[row[n] for row in table.rows] for n in range(len(table.columns))]
     natural = [
         max(map(_width, [name, *its])) for name, its in zip(table.columns, cells, strict=True)
@@ -70,15 +73,16 @@ def as_latex(table: Table, *, label: str = "", conditions: str = "") -> str:
     for panel in _panels(columns):
         panel = _stretched(panel, natural)
         for rows in _pages(table, panel, roomy, _lines(caption, WIDTH / 1.15) + 3):
-            first = len(lines) == 1
+            first = not (floats := lines.count(r"\end{table}"))
             lines += [r"\begin{table}[htbp]", r"\centering\small"]
             lines += [] if first else [r"\addtocounter{table}{-1}"]
-            said = caption if first else f"{table.title}, continued. {conditions}"
+            said = caption if first else f"{title} Continued. {conditions}"
             # Ragged, since a justified line that holds long names may stick out.
             lines.append(rf"\caption[{{{_escaped(table.title)}}}]{{{_RAGGED}{_escaped(said)}}}")
             lines += [rf"\label{{tab:{label or table.key}}}"] if first else []
             lines += [*_tabular(table, panel, rows, roomy), r"\end{table}"]
-            lines += [] if first else [r"\clearpage"]  # LaTeX holds only so many floats back.
+            if floats % MOST_FLOATS == MOST_FLOATS - 1:
+                lines.append(r"\clearpage")
     return "\n".join(lines) + "\n"
 
 
@@ -108,9 +112,9 @@ def _pieces(word: str) -> list[str]:
 
 def _panels(columns: list[_Column]) -> Iterator[list[_Column]]:
     """As many columns at a time as fit, each time after those that name the rows."""
-    named = next((n for n, column in enumerate(columns[:3]) if column.right), 1) or 1
-    if sum(one.width + GAP for one in columns[:named]) > WIDTH / 2:
-        named = 1
+    named = max(len(list(takewhile(lambda column: not column.right, columns[:3]))), 1)
+    while named > 1 and sum(one.width + GAP for one in columns[:named]) > 0.6 * WIDTH:
+        named -= 1
     panel = columns[:named]
     for column in columns[named:]:
         if sum(one.width + GAP for one in (*panel, column)) > WIDTH and panel[named:]:

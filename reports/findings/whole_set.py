@@ -17,8 +17,8 @@ def whole_set(figures: Figures) -> Finding | None:
     size = size_to_cover(design.uncovered, design.size)
     plan = SamplePlan(size, figures.labels_for(size), UNCOVERED)
     rest = (
-        f"No random sample covers the other {design.uncovered:,}. One of {amount(plan)} from "
-        "those would give an estimate for all."
+        f"No random sample covers the other {design.uncovered:,}. A sample of "
+        f"{amount(plan)} from those would give an estimate for all."
     )
     if design.is_random:
         found = _estimate(figures, narrowed=True)

@@ -144,4 +144,5 @@ def _resampled(terms: Floats, pseudo: Floats, votes: Votes, clusters: Ints | Non
     weights = chance.standard_gamma(shapes, (RESAMPLES, len(shapes)))
     # α depends on the number of items, which must not vary with the weights.
     weights *= shapes.sum() / weights.sum(axis=1, keepdims=True)
-    return weights @ np.vstack([terms, pseudo])
+    sums: Floats = weights @ np.vstack([terms, pseudo])
+    return sums

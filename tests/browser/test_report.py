@@ -65,3 +65,25 @@ def test_the_single_file_stays_readable_with_200_annotators(site, visit):
         page.set_viewport_size({"width": width, "height": 800})
         size = page.evaluate("[document.documentElement.scrollWidth, document.body.scrollHeight]")
         assert size[0] <= width and size[1] < 12_000
+
+
+def test_a_findings_button_draws_the_sample_that_it_asks_for(site, visit):
+    labels = write_labels(site.folder, items=40, people=3)
+    later = ["id,prompt", *(f"later-{n},How do I water fern {n}?" for n in range(200))]
+    (site.folder / "later.csv").write_text("\n".join(later))
+    site.run("create_study", "roses", "--rubric", "xstest-refusal")
+    site.run("import_items", "roses", "items.csv")
+    site.run("import_labels", "roses", *labels)
+    site.run("import_items", "roses", "later.csv")
+    link = site.link("roses", "rita", "researcher")
+    page = visit(site.serve().url + link[link.index("/sign-in/") :].strip())
+    page.goto(report := f"{site.url}/studies/roses/report/")
+    expect(page.locator(".findings")).to_contain_text("There is no estimate for all 240 items yet.")
+    assert_accessible(page)
+
+    page.get_by_role("button", name="Draw a sample of 115 items").click()
+    expect(page.get_by_text('The round "sample-1" has started.')).to_be_visible()
+    drawn = site.run("dump", "roses", "--where", "round=sample-1").stdout.splitlines()
+    assert len(drawn) == 115 and all('"id": "later-' in line for line in drawn)
+    page.goto(report)
+    expect(page.locator(".findings")).to_contain_text("First let people finish the round")

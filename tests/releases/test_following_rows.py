@@ -38,7 +38,7 @@ def test_every_version_of_the_rows_shows_every_audit_of_them(out):
     client = client_for(person(study, "r", "researcher"))
     listed = client.get("/studies/pilot/releases/").text.partition("<h2>Audits")[0]
     assert (listed.count("badge bad"), listed.count("badge good")) == (4, 0)
-    assert "audit 2 failed" in client.get(f"/studies/pilot/releases/{passed.version}/").text
+    assert "The audit failed" in client.get(f"/studies/pilot/releases/{passed.version}/").text
     found = client.get("/api/v1/studies/pilot/releases/").json()["results"]
     assert [one["audits"] for one in found] == [[1, 2]] * 4 + [[]] and fewer.version == 5
 
