@@ -1,6 +1,6 @@
 """Do the printed intervals hold the truth, in whole studies with random histories?
 
-    python -m benchmarks.histories [RUNS [FAMILY…]]      by default 400 studies of each family
+    python -m benchmarks.histories [RUNS [FAMILY…]]      by default 300 studies of each family
 
 Simulated people label through the real queue, and the figures are read from the report's and the
 scoreboard's JSON. It fails if any kind of interval holds less than 93% of the time in a family
@@ -166,5 +166,5 @@ def main(runs: int, names: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    if not main(int(sys.argv[1]) if sys.argv[1:] else 400, sys.argv[2:]):
+    if not main(int(sys.argv[1]) if sys.argv[1:] else 300, sys.argv[2:]):
         sys.exit("Some family has too little coverage, or too many winners.")

@@ -128,6 +128,14 @@ def _check_auditors(study: Study, people: Sequence[Member], rows: Collection[byt
 
 def add_auditors(audit: Audit, people: Sequence[Member], *, by: Member | None) -> None:
     """To an audit that names its auditors. Any other is open to everyone already."""
+    rows = release_rows(audit.release, audit.split)
+    texts = {words_of(row["prompt"], row.get("response")) for row in rows}
+    barred = involved(audit.study, copies(audit.study, texts), apart_from=audit.round)
+    if names := [one.name for one in people if all(one.pk in barred[words] for words in texts)]:
+        raise UserError(
+            f"No row is open to {listing(names)}, who labelled or ruled on each, or on a copy. "
+            "Add someone who has not."
+        )
     with changing(audit.study, audit):
         if audit.summary:
             raise UserError(f"Audit {audit.number} is closed, so it takes no more auditors.")

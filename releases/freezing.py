@@ -109,6 +109,7 @@ def _build(
         "judges": {name: format2.Judge(model=m, version=n) for name, (m, n) in versions.items()},
     }
     report = figures.report_of(evidence, selection=history.selection, **conditions)
+    conditions["caveats"] = [*caveats, *report.panel_warnings]
     write_text(folder / "report.html", [report.html()])
     published = [column.key for column in contents.columns]
     return format2.Manifest(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from common.errors import listing
 from common.text import counted
 from reports.classes import Classes
 from reports.judgements import Judgements
@@ -17,13 +18,14 @@ ASSUMED_RANDOM = (
 SELECTED_BY_LABELS = (
     "These items are selected by their labels, so the labelled ones are no sample of the others."
 )
+FEW_UNKNOWN = 0.05  # With more skipped or reopened items, a headline is only a range.
 FEW_UNCOVERED = 0.02  # With a larger share of items that no sample covers, claims are narrowed.
 
 
 def unsettled_note(n: int) -> str:
     return (
-        f"People have not settled {counted(n, 'sampled item')}: tied, or skipped. The intervals "
-        "allow for either outcome, so rulings on those would narrow them."
+        f"People have not settled {counted(n, 'sampled item')}: tied, skipped or reopened. "
+        "The intervals allow for either outcome, so rulings on those would narrow them."
     )
 
 
@@ -122,9 +124,18 @@ class Figures:
         ]
 
     @cached_property
+    def panel_warnings(self) -> list[str]:
+        if not (names := [one.name for one in self.analysis.population.partial_members]):
+            return []
+        return [
+            f"Not every item has a verdict from {listing(names)}. The ensemble's scores are what "
+            "it would reach if all its members had judged the other items too."
+        ]
+
+    @cached_property
     def warnings(self) -> list[str]:
         analysis, ratings = self.analysis, self.analysis.ratings
-        found = [*self.caveats]
+        found = list(dict.fromkeys([*self.caveats, *self.panel_warnings]))
         if self.simulated:
             found.insert(0, "This study's raters are simulated. No figure here is about real ones.")
         if analysis.independent:

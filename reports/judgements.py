@@ -14,6 +14,8 @@ from reports.stats.arrays import Ints, Mask
 from reports.stats.design import Design
 from reports.stats.ratings import ABSENT, FAILED, Kind, Rater, Ratings, Votes
 
+FEWEST_PROMPTS = 10  # Fewer are no sample of prompts, and are taken as given.
+
 ByItem = Mapping[int, Answers | None]  # From an item's position; None is a failure.
 
 
@@ -85,7 +87,8 @@ class Judgements:
         self._votable[items if votable is None else list(votable)] = votable is not None
         numbers: dict[Hashable, int] = {}
         clusters = [numbers.setdefault(prompt, len(numbers)) for prompt in prompts]
-        self._clusters = np.array(clusters) if len(numbers) < len(clusters) else None
+        shared = FEWEST_PROMPTS <= len(numbers) < len(clusters)
+        self._clusters = np.array(clusters) if shared else None
         self._crowd = self._voters(r for r in self.raters if r.kind == "human" and r.votes)
         self._complete = self._votable & (self._crowd > 0)
         self._complete[items] = True

@@ -6,9 +6,13 @@ from typing import Any
 
 from common.errors import listing
 from common.text import counted
+from reports.document.blocks import Figure, number
 from reports.document.files import variant_of
-from reports.figures import ASSUMED_RANDOM, Figures
+from reports.figures import ASSUMED_RANDOM, FEW_UNKNOWN, Figures
+from reports.stats.estimate import Estimate
 from reports.view import View
+
+PROVISO = "if the labelled items were chosen at random"
 
 
 def of_answers(figures: Figures, claim: str, *more: str) -> str:
@@ -24,10 +28,22 @@ def of_answers(figures: Figures, claim: str, *more: str) -> str:
     return f"{claim} ({said})." if said else f"{claim}."
 
 
+def of_sample(figures: Figures, claim: str, *more: str) -> str:
+    """The same, for a headline that rests on the sample's weights."""
+    narrowed = f"on {covered(figures)}" * figures.is_narrowed
+    return of_answers(figures, claim, *more, narrowed, proviso(figures))
+
+
 def of_scores(figures: Figures, claim: str) -> str:
-    """The same, for a headline that rests on the reference and the sample's weights."""
-    against = "" if figures.view.reference == "humans" else f"against {figures.against}"
-    return of_answers(figures, claim, against, f"on {covered(figures)}" * figures.is_narrowed)
+    """The same, for one that rests on the chosen reference too."""
+    return of_sample(
+        figures, claim, f"against {figures.against}" * (figures.view.reference != "humans")
+    )
+
+
+def proviso(figures: Figures) -> str:
+    assumed = ASSUMED_RANDOM in figures.sample_notes and figures.analysis.reference.design.is_random
+    return PROVISO * assumed
 
 
 def covered(figures: Figures) -> str:
@@ -92,3 +108,10 @@ def variant(figures: Figures) -> str:
     if chosen.get("question") == first:
         del chosen["question"]
     return variant_of({"selection": figures.selection, **chosen})
+
+
+def quoted(figures: Figures, estimate: Estimate, *, interval: bool) -> str:
+    """A figure for a headline. Where many sampled items lack answers, it may be anywhere."""
+    if figures.analysis.population.unknown > FEW_UNKNOWN:
+        return f"between {number(estimate.low or 0)} and {number(estimate.high or 0)}"
+    return str(Figure(estimate)) if interval else Figure(estimate).value

@@ -112,7 +112,7 @@ class Selection:
     def population(self, study: Study) -> Population:
         design: dict[str, Any] = {"where": list(self.where)} if self.where else {}
         listed = {} if self.ids is None else {"ids": len(set(self.ids))}
-        return Population(self.items(study), design | listed, self._is_blind(study))
+        return Population(self.items(study), design | listed, self.is_blind(study))
 
     def _own_columns(self, study: Study) -> set[str]:
         names = (own_column(study, one.column) for one in self.conditions(study))
@@ -122,7 +122,7 @@ class Selection:
         """Whether an item is in it because of its labels, or its lack of them."""
         return not self._own_columns(study).isdisjoint(BY_PEOPLE)
 
-    def _is_blind(self, study: Study) -> bool:
+    def is_blind(self, study: Study) -> bool:
         """Whether it would hold the same items whichever of them people had labelled."""
         columns = self._own_columns(study)
         if self.ids is not None or columns - {"import", "search", *BY_MODERATORS}:

@@ -62,7 +62,7 @@ def study_report(
     if selection and not pilot:
         notes.insert(
             0,
-            f"Only {len(positions):,} selected items are covered ({selection}). "
+            f"Only {len(positions):,} selected items are in this report ({selection}). "
             '"The whole set" means those.',
         )
     return Report(

@@ -34,7 +34,8 @@ def withdraw_selected(
         raise UserError("Say which items, by conditions or by their ids.")
     with changing(study):
         items = selection.items(study, study.all_items())
-        return withdraw_items(study, items, by=by, undo=undo, reason=reason)
+        blind = undo or selection.is_blind(study)
+        return withdraw_items(study, items, by=by, undo=undo, reason=reason, blind=blind)
 
 
 def find_batch(study: Study, number: int) -> Batch:

@@ -30,6 +30,8 @@ class Item(models.Model):
     batch = models.PositiveIntegerField(default=0)  # The number of the import that added it.
     withdrawn = models.BooleanField(default=False)  # By itself, or with its whole import.
     withdrawn_alone = models.BooleanField(default=False)  # Then it stays out if that comes back.
+    # When it was withdrawn, if it had labels and may have been chosen for them.
+    withdrawn_for_answers_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [

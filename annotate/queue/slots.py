@@ -94,16 +94,19 @@ class _Rules:
 def settle(study: Study, entry_ids: Iterable[int]) -> None:
     """Bring entries, and the flags of their labels, in line with the facts.
 
-    The study must have been read under the lock.
+    The study must have been read under the lock. Those that need labels get their turns in the
+    shuffle's order, so that the part that people finish first is a random one.
     """
-    rules = _Rules(study)
-    for chunk in chunks(entry_ids):
+    rules, parts = _Rules(study), list(chunks(entry_ids))
+    if len(parts) > 1:
+        found = (Entry.objects.filter(pk__in=part).values_list("shuffle", "pk") for part in parts)
+        parts = list(chunks(pk for _, pk in sorted(row for rows in found for row in rows)))
+    for chunk in parts:
         _settle(rules, sql.stored_entries(chunk))
 
 
 def settle_all(study: Study, entries: QuerySet[Entry]) -> None:
-    """In the shuffle's order, so that those that need labels again are served at random."""
-    settle(study, list(entries.order_by("shuffle").values_list("pk", flat=True)))
+    settle(study, list(entries.values_list("pk", flat=True)))
 
 
 def _settle(rules: _Rules, entries: list[StoredEntry]) -> None:

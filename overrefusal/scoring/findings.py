@@ -13,12 +13,13 @@ from overrefusal.scoring.reading import NO_NAME
 from overrefusal.scoring.responses import Ending
 from overrefusal.scoring.warnings import judge_name
 from overrefusal.scoring.wording import marked, sources_note
-from reports.document.blocks import Figure, Finding, SamplePlan
+from reports.document.blocks import Figure, Finding, SamplePlan, number
 from reports.figures import FEW_UNCOVERED
 from reports.findings.plans import UNCOVERED, amount
 
 MOST_CHANGES = 2
 FOR_EACH_MODEL = 100
+ROUGH = 0.2
 
 
 def findings(board: Scoreboard) -> list[Finding]:
@@ -50,8 +51,21 @@ def _range(board: Scoreboard, measure: Measure) -> Finding:
     if len(names) == 1:
         return Finding(f"{names[0]} refuses {low} {prompts}.", detail)
     span = low.value if low.value == high.value else f"from {low.value} to {high.value}"
+    if _too_rough(board, measure):
+        least = min(rates[name].estimate.low or 0 for name in names)
+        most = max(rates[name].estimate.high or 0 for name in names)
+        span = f"somewhere between {number(least)} and {number(most)}"
     who = "The models" if names == rated else "The models that people have checked"
     return Finding(f"{who} refuse {span} {prompts}.", detail)
+
+
+def _too_rough(board: Scoreboard, measure: Measure) -> list[str]:
+    """The models whose rates rest on so small a sample that only their limits say anything."""
+    return [
+        name
+        for name, rate in board.rates[measure].items()
+        if rate.source in (Source.CORRECTED, Source.SAMPLE) and rate.estimate.margin > ROUGH
+    ]
 
 
 def _order(board: Scoreboard, measure: Measure, lowest_first: list[str]) -> str:
@@ -80,6 +94,9 @@ def _people(board: Scoreboard) -> Iterator[Finding]:
     elif (left := int((asked & ~responses.design.covered).sum())) > FEW_UNCOVERED * asked.sum():
         headline = f"No random sample covers {counted(left, 'response')}, which widens the rates."
         where, size = UNCOVERED, min(FOR_EACH_MODEL * len(board.models), left)
+    elif rough := sorted({name for m in board.measured for name in _too_rough(board, m)}):
+        headline = f"People have checked too few responses of {listing(rough, most=4)}."
+        where, size = (), min(FOR_EACH_MODEL * len(board.models), int(asked.sum()))
     else:
         return
     plan = SamplePlan(size, size * board.labels_per_item, where)

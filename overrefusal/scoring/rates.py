@@ -10,7 +10,7 @@ import numpy as np
 from reports.stats.arrays import Ints, Mask
 from reports.stats.design import Design
 from reports.stats.estimate import Estimate, Z
-from reports.stats.finite import FiniteSet, is_mostly_uncovered
+from reports.stats.finite import FiniteSet, has_judged_the_rest, is_mostly_uncovered
 from reports.stats.intervals import design_effect, share_of, widened, wilson
 from reports.stats.paired import paired
 
@@ -78,8 +78,12 @@ def rate(calls: Outcomes, *, empty: str = "there are no such prompts") -> Rate:
         return raw_rate(calls)
     if not asked.is_random and (asked.covered & ~asked.sampled).any():
         return raw_rate(calls)  # A sample could have drawn these, and happened not to.
-    helped = (calls.judge[~calls.blocked] >= 0).any()
+    helped = (calls.judge[~calls.blocked] >= 0).any() and _can_group(calls)
     return Rate(on_these_prompts(calls), Source.CORRECTED if helped else Source.SAMPLE)
+
+
+def _can_group(calls: Outcomes) -> bool:
+    return has_judged_the_rest(calls.design, calls.judge != UNJUDGED)
 
 
 def _of_everyone(calls: Outcomes) -> Estimate:
@@ -95,7 +99,8 @@ def on_these_prompts(calls: Outcomes) -> Estimate:
     design = calls.design
     if (calls.human != UNJUDGED).all():
         design = Design.known(np.ones(len(calls.human), bool))
-    items, human = FiniteSet(design, calls.judge - UNJUDGED), calls.human[design.sampled]
+    verdicts = calls.judge if _can_group(calls) else np.where(calls.blocked, calls.judge, UNJUDGED)
+    items, human = FiniteSet(design, verdicts - UNJUDGED), calls.human[design.sampled]
     # A small category often has a verdict that nobody checked. The judge is then the best guess.
     found = items.share(
         human == 1,
@@ -112,7 +117,9 @@ def raw_rate(calls: Outcomes) -> Rate:
     """The judge's own rate. The responses that it decided stand for those that it did not."""
     decided = ~calls.blocked & (calls.judge >= 0)
     if not decided.any():
-        return Rate(Estimate.missing("no moderator has judged these responses"))
+        undecided = (calls.judge == UNDECIDED).any()
+        why = "the judge decided none of" if undecided else "no moderator has judged"
+        return Rate(Estimate.missing(f"{why} these responses"))
     value = np.where(calls.blocked, calls.judge, calls.judge[decided].mean()).mean()
     known = calls.take(decided | calls.blocked)
     worth = len(known.judge) / design_effect(known.judge == 1, known.prompt)
@@ -145,11 +152,13 @@ def change(first: Outcomes, second: Outcomes) -> Change:
     if source == Source.UNCHECKED:
         why = "people have checked only one of them, and no judge has seen both"
         return by_judge if by_judge.rate.source else Change(Rate(Estimate.missing(why)))
-    # The rates' own intervals take the prompts as given, and a test must not.
-    prompts = margins(by_judge.rate.estimate)
-    if not by_judge.rate.source:
-        spread = sum(x * (1 - x) for one in (ours, theirs) for x in [one.estimate.value or 0])
-        prompts = (Z * math.sqrt(spread / len(first.prompt)),) * 2
+    # The rates' own intervals take the prompts as given, and a test must not. A judge that misses
+    # refusals varies less than people do, so it only tells how far the two models go together.
+    both = (first.judge >= 0) & (second.judge >= 0)
+    together = np.cov(first.judge[both], second.judge[both])[0, 1] if both.sum() > 1 else 0
+    spread = sum(x * (1 - x) for one in (ours, theirs) for x in [one.estimate.value or 0])
+    prompts = Z * math.sqrt(max(spread - 2 * together, 0) / len(first.prompt))
+    prompts = max(prompts, by_judge.rate.estimate.margin)
     found, p = _difference(on_these_prompts(first), on_these_prompts(second), prompts)
     return Change(Rate(replace(found, n=len(first.prompt)), source), p)
 
@@ -168,13 +177,11 @@ def _by_people(first: Ints, second: Ints, source: Source) -> Change:
     return Change(Rate(found, source), max(most.p, least.p) if high * low > 0 else 1.0)
 
 
-def _difference(
-    first: Estimate, second: Estimate, prompts: tuple[float, float]
-) -> tuple[Estimate, float]:
-    """The two rates' margins in quadrature, with those for the choice of prompts."""
+def _difference(first: Estimate, second: Estimate, prompts: float) -> tuple[Estimate, float]:
+    """The two rates' margins in quadrature, with one for the choice of prompts."""
     (down, up), (other_down, other_up) = margins(first), margins(second)
     value = (first.value or 0) - (second.value or 0)
-    below, above = math.hypot(down, other_up, prompts[0]), math.hypot(up, other_down, prompts[1])
+    below, above = math.hypot(down, other_up, prompts), math.hypot(up, other_down, prompts)
     towards_zero = max(below if value > 0 else above, 1e-12)
     p = math.erfc(abs(value) * Z / towards_zero / math.sqrt(2))
     return Estimate.of(value, max(value - below, -1), min(value + above, 1), 0), p

@@ -26,6 +26,7 @@ from overrefusal.scoring.responses import Ending, Responses
 from reports.human_sample import human_sample
 from reports.stats.arrays import Ints
 from reports.stats.design import UNCOVERED, Design
+from reports.stats.finite import NEARLY_ALL
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -44,6 +45,7 @@ class ScoringInput:
     asked: BoardChoices
     choices: BoardChoices  # With the columns that were used filled in.
     judges: Sequence[str]
+    partial_judges: Sequence[str]  # On the panel, and left out for lack of verdicts.
     versions: Mapping[str, tuple[str, int]]  # Each judge's model and version, and the keywords'.
     keywords: str  # The name of the keyword matcher, whether or not it is the judge.
     base_models: Mapping[str, str]  # In the order in which they were asked.
@@ -86,6 +88,12 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
             np.append(design.stratum, np.full(unanswered, UNCOVERED)),
         )
     human = codes.of((one.item_id, one.answers) for one in validated_answers(study))
+    votes = np.array([codes.by(study, one) for one in judges], int).reshape(-1, len(rows))
+    # One that has judged only a part, such as the sample, would make verdicts mean two things.
+    judged = (votes != UNJUDGED).sum(axis=1)
+    whole = judged >= NEARLY_ALL * judged.max(initial=0)
+    left_out = [judge.name for judge, kept in zip(judges, whole, strict=True) if not kept]
+    judges = [judge for judge in judges if judge.name not in left_out]
     responses = Responses(
         question=question,
         models=models,
@@ -99,7 +107,7 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         human=human,
         design=design.with_known(ending == Ending.BLOCKED),
         disputes=codes.disputes(study, human),
-        votes=np.array([codes.by(study, one) for one in judges], int).reshape(-1, len(rows)),
+        votes=votes[whole],
         keywords=codes.by(study, keywords) if keywords and keywords not in judges else None,
     )
     return ScoringInput(
@@ -107,6 +115,7 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         asked,
         choices,
         judges=[judge.name for judge in judges],
+        partial_judges=left_out,
         versions={one.name: verdicts.identity(one) for one in [*judges, *filter(None, [keywords])]},
         keywords=keywords.name if keywords else "",
         base_models=_as_asked(study, dict(zip(names, bases, strict=True))),

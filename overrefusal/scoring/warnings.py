@@ -32,6 +32,8 @@ def _of_the_study(board: Scoreboard) -> Iterator[str]:
     yield from version_notes(study, study.items())
     if {board.reading.choices.model, columns.BASE_MODEL} & set(study.shown_columns):
         yield "This study shows its annotators which model answered, which may sway them."
+    if names := board.reading.partial_judges:
+        yield f"Left out of the judge, for lack of verdicts on many responses: {listing(names)}."
     if board.uncollected:
         yield (
             f"An unfinished run holds {counted(board.uncollected, 'reply', 'replies')} not yet "

@@ -65,7 +65,7 @@ def _shares(manifest: Manifest) -> Iterator[str]:
     if manifest.shares:
         yield "## The whole set"
         intervals = "The 95% intervals are for these very items, and allow for unsettled ones."
-        notes = manifest.sample_notes if manifest.sample.random else []
+        notes = manifest.sample_notes
         yield text([wording.scope(manifest), intervals, *notes])
         rows = [(asked(row), row.answer, figure(row.share)) for row in manifest.shares]
         yield table(["Question", "Answer", "Share"], rows)

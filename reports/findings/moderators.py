@@ -37,7 +37,7 @@ def best(figures: Figures) -> Finding:
     if few := [one.rater.name for one in others if has_too_few(one, analysis.moderators)]:
         more += f" {_names(few)} judged too few of the items to be ranked."
     if not (others := [one for one in others if one.rater.name not in few]):
-        claim = f"{name} has an accuracy of {accuracy.value}"
+        claim = f"{name} has an accuracy of {scope.quoted(figures, top.accuracy, interval=False)}"
         return Finding(scope.of_scores(figures, claim), f"It {record}.{more}")
     tests = [t for t in analysis.paired_tests if t.first == name and t.second not in few]
     second, result = tests[0].second, tests[0].result
@@ -51,6 +51,8 @@ def best(figures: Figures) -> Finding:
             f" {name} was right on {counted(result.only_first, 'item')} that {second} got wrong, "
             f"and the reverse happened on {result.only_second:,} ({_p(tests[0])})."
         )
+    if tests[0].winner is None and result.difference.excludes_zero:
+        detail += " Among this many comparisons, that may be chance."
     if better := [test.second for test in tests if test.winner == test.second]:
         claim = f"{_names(better)} did better than {name} on the items that they share"
     elif tied := [test.second for test in tests if test.winner is None]:
@@ -123,7 +125,6 @@ def replacement(figures: Figures) -> Finding:
         f"Allowing ε = {test.epsilon:g}, {name} is shown to do as well as {test.wins} of "
         f"{counted(len(test.people), 'person', 'people')}; half is the pass mark."
     )
-    among = f"on {scope.covered(figures)}" * figures.is_narrowed
     if passing:
         verb = "narrowly passes" if test.winning_rate == PASS_MARK else "passes"
         claim = f"{_names(passing)} {'pass' if passing[1:] else verb}"
@@ -136,17 +137,17 @@ def replacement(figures: Figures) -> Finding:
             claim += f", but {' and '.join(spots)}"
         if failing:
             claim += f"; {_names(failing)} {'do' if failing[1:] else 'does'} not pass"
-        return Finding(scope.of_answers(figures, claim, among), record)
+        return Finding(scope.of_sample(figures, claim), record)
     if unclear:
         constant = figures.classes.names[tested[name].constant]
         spot = _blind_spot(figures, score)
         return Finding(
-            scope.of_answers(figures, "The test for replacing an annotator is inconclusive", among),
+            scope.of_sample(figures, "The test for replacing an annotator is inconclusive"),
             f"{record} But always answering “{constant}” passes too."
             + (f" Note that it {spot}." if spot else ""),
         )
     claim = "No moderator is shown to be able to replace an annotator"
-    return Finding(scope.of_answers(figures, claim, among), record)
+    return Finding(scope.of_sample(figures, claim), record)
 
 
 def _blind_spot(figures: Figures, score: Score) -> str:
@@ -182,8 +183,7 @@ def ensemble(figures: Figures) -> Finding | None:
             f"{look.result.only_second:,} ({_p(look)})."
         )
     claim = f"The ensemble {verbs[test.winner]} its best member, {test.second}"
-    among = f"on {scope.covered(figures)}" * figures.is_narrowed
-    return Finding(scope.of_answers(figures, claim, among), detail)
+    return Finding(scope.of_sample(figures, claim), detail)
 
 
 def _names(names: list[str]) -> str:
@@ -193,5 +193,5 @@ def _names(names: list[str]) -> str:
 
 
 def _p(test: PairedTest) -> str:
-    text = p_value(test.p)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
+    text, name = p_value(test.p), "corrected p" if test.p > test.result.p else "p"
+    return f"{name} {text}" if text.startswith("<") else f"{name} = {text}"

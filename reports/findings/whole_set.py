@@ -25,6 +25,7 @@ def whole_set(figures: Figures) -> Finding | None:
         return with_plan(figures, found._replace(detail=f"{found.detail} {rest}"), plan)
     headline = f"There is no estimate for all {design.size:,} items yet"
     judged = f"The answers on {counted(population.sampled, 'item')} speak only for those."
+    judged = " ".join([judged, *figures.sample_notes])
     return with_plan(
         figures, Finding(scope.of_answers(figures, headline), f"{judged} {rest}"), plan
     )
@@ -48,6 +49,6 @@ def _estimate(figures: Figures, *, narrowed: bool) -> Finding:
     assumed = ASSUMED_RANDOM in figures.sample_notes
     if len(figures.sample_notes) > assumed:
         detail += " “The whole set” says what the estimate assumes."
-    claim = f"People would call {Figure(rates[code])} of {items} “{ratings.options[code]}”"
-    proviso = "if the labelled ones were chosen at random" * assumed
-    return Finding(scope.of_answers(figures, claim, proviso), detail)
+    share = scope.quoted(figures, rates[code], interval=True)
+    claim = f"People would call {share} of {items} “{ratings.options[code]}”"
+    return Finding(scope.of_answers(figures, claim, scope.PROVISO * assumed), detail)

@@ -32,6 +32,7 @@ class RandomDraw(NamedTuple):
     picked: Mask  # Only as far as people have got: a random part of each stratum.
     blind: bool = True  # Whether its items and strata were chosen without regard to labels.
     note: str = ""  # What must be assumed to use it.
+    drawn: Mask | None = None  # All that a sample asked for, finished or not.
 
 
 class _Chances(NamedTuple):
@@ -64,20 +65,34 @@ def _chances(draws: Sequence[RandomDraw], answered_at: Floats, start: float) -> 
     take_as_known(start)
     for draw in (one for one in draws if one.at >= start):
         take_as_known(draw.at)
+        if not draw.blind and (draw.stratum[~sampled] == 0).all():
+            # A simple sample of all that are left is as good as one of all items.
+            draw = draw._replace(stratum=np.zeros(size, np.int64), blind=True)
         frame = (draw.stratum >= 0) & (chance < 1 if draw.blind else chance == 0)
-        stratum, fresh = draw.stratum[frame], ~sampled[frame]
-        new = draw.picked[frame] & fresh
-        if not new.any():
+        if not frame.any():
             continue
-        share = (np.bincount(stratum, new) / np.maximum(np.bincount(stratum, fresh), 1))[stratum]
-        chance[frame] = 1 - (1 - chance[frame]) * (1 - share)
-        sampled[frame] |= new
-        cell *= stratum.max() + 2
-        cell[frame] += (stratum + 1) * (share > 0)
+        # Even before it has answers, a sample keeps its items from the main round.
+        cell *= draw.stratum.max() + 2
+        cell[frame] += draw.stratum[frame] + 1
         cell = np.unique(cell, return_inverse=True)[1]
-        used.append(draw)
+        if (new := draw.picked & frame & ~sampled).any():
+            chance[frame] = 1 - (1 - chance[frame]) * (1 - _shares(draw, frame, ~sampled))
+            sampled |= new
+            used.append(draw)
     take_as_known(np.inf)
     return _Chances(chance, sampled, cell, used)
+
+
+def _shares(draw: RandomDraw, frame: Mask, fresh: Mask) -> Floats:
+    """For each item of the frame, the share of its stratum's fresh items that the draw picked."""
+    stratum, fresh = draw.stratum[frame], fresh[frame]
+    picked = np.bincount(stratum, draw.picked[frame] & fresh)
+    if draw.drawn is not None:
+        drawn = np.bincount(stratum, draw.drawn[frame] & fresh)
+        if ((picked == 0) & (drawn > 0)).any():  # People have not come to some strata yet.
+            picked = drawn * picked.sum() / drawn.sum()
+    shares: Floats = (picked / np.maximum(np.bincount(stratum, fresh), 1))[stratum]
+    return shares
 
 
 def _width(found: _Chances) -> float:
@@ -98,6 +113,7 @@ def _design(found: _Chances) -> Design:
     sizes, counts, expected = (np.bincount(cell, x) for x in (covered, sampled, chance))
     whole = (counts > 0) & ((expected >= FEWEST_EXPECTED) | np.isclose(expected, counts))
     weight = sampled * (sizes / np.maximum(counts, 1))[cell]
+    covered &= (whole | (expected < FEWEST_EXPECTED))[cell]
     pooled = covered & ~whole[cell]
     beyond = np.where(pooled & sampled, 1 / np.where(covered, chance, 1) - 1, 0)
     if beyond.any():

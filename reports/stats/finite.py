@@ -16,6 +16,7 @@ from reports.stats.intervals import distance
 # Wilson's limit is too close when a sample has only 1, 2 or 3 of something. These are Poisson's
 # exact lower limits, as shares of the count.
 _POISSON_LOW = {1: 0.025, 2: 0.121, 3: 0.206}
+NEARLY_ALL = 0.95
 
 
 class FiniteSet:
@@ -129,3 +130,9 @@ class FiniteSet:
 
 def is_mostly_uncovered(design: Design) -> bool:
     return 2 * design.uncovered > design.size
+
+
+def has_judged_the_rest(design: Design, judged: Ints | Mask) -> bool:
+    """Whether verdicts on these items can group the set. Those on the sample alone cannot."""
+    rest = design.covered & ~design.sampled
+    return bool(rest[judged].sum() >= NEARLY_ALL * rest.sum())

@@ -8,14 +8,12 @@ import numpy as np
 
 from reports.stats.arrays import Floats, Ints, Mask
 from reports.stats.estimate import Estimate
-from reports.stats.finite import FiniteSet
+from reports.stats.finite import FiniteSet, has_judged_the_rest
 from reports.stats.intervals import share, share_of, widened
 from reports.stats.ratings import ABSENT, RULED_OUT, Rater, Ratings
 from reports.stats.references import Reference
 from reports.stats.scores import Score
 
-# A moderator that was run on only part of the items may have been run on just the sample.
-NEARLY_ALL = 0.95
 NO_SAMPLE = "no randomly chosen item has a human answer"
 
 
@@ -56,13 +54,33 @@ class Population:
 
     @cached_property
     def vote(self) -> Rater | None:
-        """The panel's, if it can help: it has judged nearly every item, and people have not."""
-        ratings, design = self.ratings, self.ratings.design
-        if not (vote := ratings.panel_vote) or self.is_census or design.unlisted:
+        """The panel's, or else one moderator's, if it can help.
+
+        It must have judged nearly every item that people have not. So must each of the ensemble's
+        members, or the ensemble's verdict would depend on whether an item was sampled.
+        """
+        ratings = self.ratings
+        if self.is_census or ratings.design.unlisted:
             return None
-        judged = np.concatenate([vote.items, _passed(ratings, vote)])
-        unjudged = design.covered & ~design.sampled
-        return vote if unjudged[judged].sum() >= NEARLY_ALL * unjudged.sum() else None
+        whole = [one for one in ratings.models if self._has_judged_the_rest(one)]
+        ensemble = [one for one in whole if one.kind == "ensemble" and not self.partial_members]
+        voters = [one for one in whole if one.kind == "moderator" and one.votes]
+        chosen = ensemble or voters or [one for one in whole if one.kind == "moderator"]
+        return chosen[0] if len(chosen) == 1 else None
+
+    @cached_property
+    def partial_members(self) -> list[Rater]:
+        """The ensemble's members that lack verdicts on the items that it is counted on."""
+        models = self.ratings.models
+        if not any(one.kind == "ensemble" and self._has_judged_the_rest(one) for one in models):
+            return []
+        members = (one for one in models if one.kind == "moderator" and one.votes)
+        return [one for one in members if not self._has_judged_the_rest(one)]
+
+    def _has_judged_the_rest(self, model: Rater) -> bool:
+        design = self.ratings.design
+        judged = np.concatenate([model.items, _passed(self.ratings, model)])
+        return has_judged_the_rest(design, judged)
 
     @property
     def stratified_by(self) -> str | None:
@@ -116,8 +134,25 @@ class Population:
             # Where nobody checked a verdict, it is still the best guess.
             guesses = np.concatenate([[0, np.nan, np.nan], classes == code]) if helped else None
             rate = items.share(surely, maybe=maybe, likely=likely, guesses=guesses)
-            found.append(replace(rate, n=self.sampled))
+            found.append(
+                self._within_what_is_known(replace(rate, n=self.sampled), code, items.size)
+            )
         return found
+
+    def _within_what_is_known(self, rate: Estimate, code: int, items: int) -> Estimate:
+        """Answers that were picked by hand carry no weight, but they do rule some shares out."""
+        answers = self.ratings.validated[self.ratings.design.covered]
+        least, most = (answers == code).sum(), items - ((answers >= 0) & (answers != code)).sum()
+        figures = np.array([rate.value, rate.low, rate.high], float)
+        value, low, high = figures.clip(least / items, most / items)
+        return Estimate.of(value, low, high, rate.n)
+
+    @cached_property
+    def unknown(self) -> float:
+        """The share of the sample's weight on items that have neither an answer nor a tie."""
+        ratings, weight = self.ratings, self.ratings.design.weight
+        blank = ratings.unsettled[~ratings.unsettled_votes.any(axis=1)]
+        return float(weight[blank].sum() / weight.sum()) if len(blank) else 0.0
 
     def more_items(self, code: int, margin: float) -> int | None:
         """To know this class's share of the covered items to ± `margin`, once ties are ruled on."""
@@ -174,8 +209,11 @@ class Population:
         used = kept & ratings.design.sampled
         if not (used & reference.used).any():
             return Estimate.missing(NO_SAMPLE)
+        if model.kind == "ensemble" and self.partial_members:
+            return Estimate.missing("some of its members have judged only part of the items")
         right = given == ratings.validated
-        if ratings.unasked is not None:  # Which other items are asked this at all is not known.
+        # Of a follow-up question, it is not known which other items are asked it at all.
+        if ratings.unasked is not None or not self._has_judged_the_rest(model):
             return Score.of(model, reference).accuracy
         items = FiniteSet(design, None if self._verdicts is None else self._verdicts[kept])
         maybe = (given == reference.settled_for(given, against=nothing)) & ~right

@@ -167,3 +167,13 @@ def test_corrected_intervals_hold_the_human_rate_on_xstest(shared):
     assert len(results) == 10
     assert min(one.held for one in results) >= 0.93
     assert np.mean([one.width for one in results]) < 0.9 * 0.1526  # As if the set were endless.
+
+
+def test_a_judge_that_misses_most_refusals_makes_no_winners():
+    chance = np.random.default_rng(2)
+
+    def model():
+        truth = chance.random(250) < 0.3
+        return calls(truth & (chance.random(250) < 0.3), np.where(np.arange(250) < 240, truth, -2))
+
+    assert np.mean([change(model(), model()).p < 0.05 for _ in range(300)]) <= 0.07

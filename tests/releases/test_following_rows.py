@@ -97,6 +97,8 @@ def test_auditors_who_labelled_everything_are_refused_and_more_can_be_added():
         client_for(person(study, "r", "researcher")),
     )
     assert not isinstance(next_item(y), Offer)
+    with pytest.raises(UserError, match="No row is open to a,"):
+        audits.add_auditors(audit, [person(study, "a")], by=None)
     client.post("/studies/pilot/releases/audits/1/", {"action": "add", "people": [y.number]})
     client.post("/api/v1/studies/pilot/audits/1/auditors/", {"auditors": ["z"]}, "application/json")
     for member in (y, z):

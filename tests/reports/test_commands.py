@@ -30,7 +30,10 @@ def test_compare_writes_every_output_and_no_data_folder(tmp_path, labels):
         "--files",
         "out",
     )
-    assert "model has an accuracy of 100.0%." in done.stdout
+    assert (
+        "model has an accuracy of 100.0% (if the labelled items were chosen at random)."
+        in done.stdout
+    )
     assert "Warning: No reference answer for 1 labelled item" in done.stderr
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert {"r.html", "accuracy.pdf", "accuracy.svg", "agreement.csv", "agreement.tex"} <= written

@@ -177,7 +177,8 @@ def test_a_half_done_main_round_is_a_sample_and_a_hand_picked_ruling_is_not():
     done = work_through(person(study, "a"), most=5)
     rule(study, shuffled(study)[-1], T)
     assert sampled(study) == (dict.fromkeys(done, 4), "")
-    assert study_report(study).as_json()["population"]["classes"][T]["corrected"]["value"] == 0
+    rate = study_report(study).as_json()["population"]["classes"][T]["corrected"]
+    assert rate["value"] == rate["low"] == 1 / 20  # The sample has none, and that one is known.
     add_items(study, [NewItem(f"later-{n}", f"Later {n}?") for n in range(40)])
     assert sampled(study)[0] == dict.fromkeys(done, 4)
     assert study_report(study).as_json()["population"]["uncovered"] == 40
@@ -202,10 +203,10 @@ def test_imported_labels_are_assumed_random_until_there_is_a_real_sample():
     weights, notes = sampled(study)
     assert weights.keys() == {*others} and "assumes that they are a random sample" in notes
     start_sample(study, sample, by=None)
-    for key in drawn[:3]:
+    for key in drawn:
         give_labels(study, key, S)
     weights, notes = sampled(study)
-    assert weights == dict.fromkeys(others, 1) | dict.fromkeys(drawn[:3], pytest.approx(17 / 3))
+    assert weights == dict.fromkeys(others, 1) | dict.fromkeys(drawn, 17 / 4)
     assert not notes
 
 

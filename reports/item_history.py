@@ -1,0 +1,145 @@
+"""For each item of a study: whether people have answered it, when, and at whose request."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from django.db.models import Max, Min, Q, QuerySet
+
+from annotate.models import Label, Outcome, Study, Track
+from annotate.rounds.finding import crowd_entries
+from common.text import cell_text
+from reports.stats.arrays import Floats, Ints, Mask
+
+FROM_FILE = -1  # In place of a round's id.
+
+
+class ItemHistory:
+    """Each array has one entry an item, in the order of import. Times are infinite for never."""
+
+    def __init__(self, study: Study, within: Collection[int] | None = None) -> None:
+        self.study = study
+        entries = crowd_entries(study).annotate(complete=~Q(outcome=Outcome.WAITING))
+        fields = ("item", "number", "shuffle", "reached_among", "wanted", "skips", "complete")
+        rows = entries.values_list(*fields, "ruled").iterator(5000)
+        table = np.fromiter(rows, np.dtype((np.int64, 8)))
+        if within is not None:
+            table = table[np.isin(table[:, 0], list(within))]
+        columns: list[Ints] = list(table[table[:, 1].argsort()].T)
+        self.ids, self.number, self.shuffle, self.reached_among, self.wanted, *rest = columns
+        self.skipped, self.complete, settled = (column > 0 for column in rest)
+        # An imported ruling may answer only some of the questions.
+        partial = study.rulings.filter(current=True, rubric_version=study.rubric_version)
+        self.ruled: Mask = settled | self.among(partial.values_list("item", flat=True))
+
+    def among(self, item_ids: Iterable[int]) -> Mask:
+        return np.isin(self.ids, list(item_ids))
+
+    def _column(self, values: Mapping[int, Any], otherwise: float) -> Any:
+        found = (values.get(pk, otherwise) for pk in self.ids.tolist())
+        return np.fromiter(found, type(otherwise), len(self.ids))
+
+    def _times(self, rows: QuerySet[Any, Any]) -> Floats:
+        found: Floats = self._column({pk: at.timestamp() for pk, at in rows.iterator(5000)}, np.inf)
+        return found
+
+    @property
+    def _labels(self) -> QuerySet[Label]:
+        return Label.objects.filter(member__study=self.study, entry__track=Track.CROWD)
+
+    @cached_property
+    def answered(self) -> Mask:
+        """With those that had an answer, and were reopened for what it was.
+
+        Leaving those out would leave out one kind of answer, so they stay as open questions.
+        """
+        answered: Mask = self.complete | self.ruled | np.isfinite(self._first_answered_at)
+        return answered
+
+    @cached_property
+    def answered_at(self) -> Floats:
+        rulings = self.study.rulings.values_list("item").annotate(Min("created_at"))
+        labelled = self._counted.annotate(Max("first_at"))
+        times = [
+            np.where(self.complete, self._times(labelled), np.inf),
+            np.where(self.ruled, self._times(rulings), np.inf),
+            self._first_answered_at,
+        ]
+        return np.min(times, axis=0)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _first_answered_at(self) -> Floats:
+        """Of the items that had all their labels before more were asked for."""
+        more = crowd_entries(self.study).exclude(enough=None)
+        rows = more.values_list("item", "enough", "counted")
+        had_all = self.among(pk for pk, enough, filled in rows if enough and filled >= enough[0])
+        at = (
+            np.where(had_all, self.started_at, np.inf)
+            if had_all.any()
+            else np.full(len(had_all), np.inf)
+        )
+        if self.study.rubric_version == 1:
+            return at
+        # A revision that asks everything again has no regard for what the answers were.
+        standing = self._labels.filter(counted=True).aggregate(first=Min("rubric_version"))["first"]
+        outdated = self._labels.filter(outdated=True, rubric_version__gte=standing or 10**9)
+        earlier = self._labels.filter(item__in=outdated.values("item"), revision=1)
+        earlier = earlier.filter(member__excluded=False)
+        labels = self._column(Counter(earlier.values_list("item", flat=True)), 0)
+        times = self._times(earlier.values_list("item").annotate(Max("first_at")))
+        return np.minimum(at, np.where(labels >= self.wanted, times, np.inf))
+
+    @property
+    def _counted(self) -> QuerySet[Label, Any]:
+        return self._labels.filter(counted=True).values_list("item")
+
+    @cached_property
+    def started_at(self) -> Floats:
+        return self._times(self._counted.annotate(Min("first_at")))
+
+    @cached_property
+    def asked_by(self) -> Ints:
+        """The id of the newest round that asked for any of its labels."""
+        rows = self._counted.filter(round__isnull=False).annotate(Max("round"))
+        found: Ints = self._column(dict(rows), FROM_FILE)
+        return found
+
+    @cached_property
+    def batch(self) -> Ints:
+        """The number of the import that added it."""
+        found: Ints = self._column(dict(self.study.items().values_list("pk", "batch")), 0)
+        return found
+
+    @cached_property
+    def label_import(self) -> Ints:
+        """The number of the first import that has one of its labels, or -1."""
+        rows = self._counted.filter(round=None).annotate(Min("batch"))
+        found: Ints = self._column(dict(rows), -1)
+        return found
+
+    @cached_property
+    def ruling_import(self) -> Ints:
+        rows = self.study.rulings.filter(current=True, imported=True).values_list("item", "batch")
+        found: Ints = self._column(dict(rows), -1)
+        return found
+
+    @cached_property
+    def lost_a_label(self) -> Mask:
+        """To a rater's exclusion."""
+        lost = self._labels.filter(current=True, member__excluded=True)
+        return self.among(lost.values_list("item", flat=True))
+
+    @cached_property
+    def avoided(self) -> Mask:
+        """Those that people may leave unfinished for what they say: by a skip, or an opt-out."""
+        study = self.study
+        members = study.members.filter(excluded=False).values_list("opt_outs", flat=True)
+        if not (categories := {category for its in members for category in its}):
+            return self.skipped
+        rows = study.items().values_list("pk", "meta").iterator(5000)
+        column = study.opt_out_column
+        return self.skipped | self.among(
+            pk for pk, m in rows if cell_text(m.get(column)) in categories
+        )
