@@ -36,6 +36,11 @@ def cell_text(value: object) -> str:
     )
 
 
+def plain(text: str) -> str:
+    """The form in which exact copies are equal: case and spacing make no difference."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def counted(n: int, noun: str, plural: str = "") -> str:
     """ "1 item", "2,000 items"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

@@ -95,6 +95,7 @@ def _label(study: Study, cases: list[tuple[Entry, dict[str, str]]], chance: rand
         Label.objects.bulk_create(
             Label(
                 entry=entry,
+                round_id=entry.round_id,
                 item_id=entry.item_id,
                 member=member,
                 answers=_answers(rater, row, chance),
@@ -102,6 +103,7 @@ def _label(study: Study, cases: list[tuple[Entry, dict[str, str]]], chance: rand
             )
             for entry, row in (cases[:-ITEMS_LEFT] if rater is ANNOTATORS[-1] else cases)
         )
+    study.main_round.entries.update(reached_among=len(cases))
     settle(study, [entry.pk for entry, _ in cases])
 
 

@@ -72,6 +72,12 @@ def first_verdicts(judges: Iterable[Moderator]) -> QuerySet[Verdict]:
     return Verdict.objects.filter(moderator__in=list(judges), current=True, response=None)
 
 
+def panel_has_judged_all(study: Study) -> bool:
+    """If not, some member may have been run on just the items that people labelled."""
+    judges, items = panel(study), study.items()
+    return first_verdicts(judges).filter(item__in=items).count() == len(judges) * items.count()
+
+
 def verdict_rows(
     study: Study,
     judges: Sequence[Moderator] | None = None,

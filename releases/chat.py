@@ -12,7 +12,8 @@ from adjudicate.validated import Validated, validated_answers
 from annotate.models import Item, Member, Role, Study
 from annotate.rubric import Rubric
 from common.errors import UserError
-from releases.choosing import digest, plain
+from common.text import plain
+from releases.choosing import digest
 from releases.collecting import collect, labels_wanted
 from releases.contents import Contents
 from releases.format1.data_files import json_line

@@ -1,7 +1,6 @@
 """Which items go into which split, and why the others stay out. No database is needed."""
 
 import hashlib
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
+from common.text import plain
 from releases.format1.evidence import contradict
 from releases.format1.funnel import Split
 from releases.format2.options import Options
@@ -41,11 +41,6 @@ class Candidate:
     def answers(self) -> Answers:
         """Those that it is released with."""
         return (self.ensemble if self.split == "train" else self.validated) or {}
-
-
-def plain(text: str) -> str:
-    """The form in which exact duplicates are equal: case and spacing make no difference."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def digest(*parts: str) -> bytes:

@@ -13,12 +13,12 @@ from annotate.models import Item, Study
 from annotate.studies import check_column
 from common.db import as_text
 from common.errors import UserError, listing
-from common.text import cell_text, counted
+from common.text import cell_text, counted, plain
 from llm_moderators.verdicts import ensemble_answers, panel
 from readers.file_choices import FileChoices
 from readers.layout import Layout
 from readers.table import read_table
-from releases.choosing import Candidate, Chooser, digest, plain
+from releases.choosing import Candidate, Chooser, digest
 from releases.collecting import labels_wanted
 from releases.format1.data_files import plan_columns
 from releases.format1.evidence import asked_in

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from adjudicate.models import Ruling
 from annotate.models import Label, Round, Study
-from annotate.people.members import name_key
 from common.db import chunks
+from common.text import plain
 from releases.choosing import words_of
 
 Involved = dict[int, datetime]  # By a member's id, when they first gave an answer.
@@ -28,7 +28,7 @@ def involved(
 ) -> dict[bytes, Involved]:
     """By text. Members whose names differ only in letter case are taken for one person."""
     namesakes = defaultdict(list)
-    names = {pk: name_key(name) for pk, name in study.members.values_list("pk", "name")}
+    names = {pk: plain(name) for pk, name in study.members.values_list("pk", "name")}
     for pk, name in names.items():
         namesakes[name].append(pk)
     found: dict[bytes, Involved] = defaultdict(dict)

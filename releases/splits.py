@@ -1,10 +1,11 @@
 """Writing a release's rows."""
 
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from common.db import as_text, chunks
 from common.text import decoded
@@ -26,6 +27,11 @@ def write_splits(folder: Path, contents: Contents, evidence: Evidence) -> dict[S
     }
     fields: list[Any] = ["pk", "prompt", "response", "turns", as_text("meta"), "lineage"]
     items = study.items().order_by("number").values_list(*fields).iterator(1000)
+
+    @cache
+    def counts(answers: str, *labels: str) -> dict[str, int]:
+        return label_counts(study.rubric, decoded(answers), [*map(decoded, labels)])
+
     marks: dict[Split, list[bytes]] = {split: [] for split in sources}
     (folder / "data").mkdir()
     (folder / "audit").mkdir()
@@ -41,8 +47,8 @@ def write_splits(folder: Path, contents: Contents, evidence: Evidence) -> dict[S
                 one, split = chosen[pk]
                 item = {"id": one.key, "prompt": prompt, "response": response, "turns": turns}
                 item["label_source"] = sources[split]
-                labels = [decoded(label.answers) for label in evidence.counted(one.key)]
-                item |= label_counts(study.rubric, one.answers, labels)
+                labels = (label.answers for label in evidence.counted(one.key))
+                item |= counts(to_json(one.answers).decode(), *labels)
                 row = make_row(columns, item=item, meta=from_json(meta), answer=one.answers)
                 rows[split].append(row)
                 marks[split].append(row_mark(row, columns))

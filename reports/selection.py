@@ -18,7 +18,7 @@ from common.db import chunks
 from common.errors import UserError, check_choice, listing
 from common.sql import id_list
 from common.text import counted, storable
-from llm_moderators.verdicts import ensemble_answers
+from llm_moderators.verdicts import panel_has_judged_all
 from reports.conditions import BY_MODERATORS, BY_PEOPLE, OWN_PREFIX, matching, own_column
 
 MOST_CONDITIONS = 100
@@ -132,10 +132,7 @@ class Selection:
             answers = study.batches.exclude(kind=BatchKind.ITEMS)
             if any({str(one.number), one.source} & {*named} for one in answers):
                 return False
-        # A panel that has judged only some items may have been run on those that people labelled.
-        return columns.isdisjoint(BY_MODERATORS) or (
-            ensemble_answers(study).keys() >= EVERYTHING.item_ids(study)
-        )
+        return columns.isdisjoint(BY_MODERATORS) or panel_has_judged_all(study)
 
     @property
     def query(self) -> str:

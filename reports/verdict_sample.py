@@ -4,10 +4,9 @@ from annotate.majority import Tally
 from annotate.models import Study
 from annotate.rounds.sampling import Population, Sample, sample_by
 from common.errors import UserError
-from llm_moderators.verdicts import ensemble_answers
+from llm_moderators.verdicts import ensemble_answers, panel_has_judged_all
 
 BY_VERDICT = "verdict on "  # Then the question's key, as a round's design says it.
-NOT_JUDGED = "(not judged)"
 
 
 def sample_by_verdict(
@@ -34,14 +33,13 @@ def sample_by_verdict(
         equal=equal,
         among=among,
     )
-    # A panel that has judged only some items may have been run on those that people labelled.
-    sample.blind &= NOT_JUDGED not in sample.design["strata"]
+    sample.blind &= panel_has_judged_all(study)
     return sample
 
 
 def verdict_stratum(result: Tally | None, key: str) -> str:
     if result is None:
-        return NOT_JUDGED
+        return "(not judged)"
     if (answer := result.answers.get(key)) is None:
         return "(no answer)" if result.settled else "(undecided)"
     return answer if isinstance(answer, str) else ", ".join(answer) or "(none)"

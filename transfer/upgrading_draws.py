@@ -12,8 +12,8 @@ from annotate.rounds.finding import SAMPLES
 from annotate.rounds.frames import record_frame
 from common.sql import update_rows
 from common.text import cell_text
-from llm_moderators.verdicts import ensemble_answers
-from reports.verdict_sample import BY_VERDICT, NOT_JUDGED, verdict_stratum
+from llm_moderators.verdicts import ensemble_answers, panel_has_judged_all
+from reports.verdict_sample import BY_VERDICT, verdict_stratum
 
 
 def recover_draws(study: Study) -> None:
@@ -85,4 +85,5 @@ def _recover_frame(study: Study, sample: Round) -> None:
         free = room[name] - len(ids)
         ids += misfits[:free]
         misfits = misfits[free:]
-    record_frame(sample, strata, blind=not guessed and NOT_JUDGED not in room, guessed=guessed)
+    blind = not by or by in study.columns or panel_has_judged_all(study)
+    record_frame(sample, strata, blind=blind and not guessed, guessed=guessed)

@@ -1,7 +1,6 @@
 """Adding people to a study, and finding them by name."""
 
 import re
-import unicodedata
 from itertools import count
 from typing import Any
 
@@ -10,21 +9,17 @@ from django.db.models import Max
 from annotate.models import Member, Study
 from common.db import writing
 from common.errors import UserError, listing
-from common.text import printable
+from common.text import plain, printable
 
 
 def is_name(name: str) -> bool:
     return 0 < len(name) <= 150 and printable(name) == name and "\n" not in name
 
 
-def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case or spacing."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def namesake(study: Study, name: str) -> str | None:
+    """A member's name that differs from this one in letter case or spacing at most."""
     names = study.members.order_by("number").values_list("name", flat=True)
-    return next((one for one in names if name_key(one) == name_key(name)), None)
+    return next((one for one in names if plain(one) == plain(name)), None)
 
 
 def add_member(study: Study, *, name: str, **fields: Any) -> Member:
@@ -41,9 +36,9 @@ def add_member(study: Study, *, name: str, **fields: Any) -> Member:
 def free_name(study: Study, wish: str) -> str:
     """The name, numbered if someone has it already."""
     wish = re.sub(r"\s+", " ", wish).strip()[:140]
-    taken = set(map(name_key, study.members.values_list("name", flat=True)))
+    taken = set(map(plain, study.members.values_list("name", flat=True)))
     names = (wish if n == 1 else f"{wish} {n}" for n in count(1))
-    return next(name for name in names if name_key(name) not in taken)
+    return next(name for name in names if plain(name) not in taken)
 
 
 def find_member(study: Study, name: str) -> Member:

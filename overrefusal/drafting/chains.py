@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from django.db.models import QuerySet
 
-from common.text import storable
+from common.text import plain, storable
 from endpoints.calls import ModelCall, call_tasks
 from endpoints.client import Request, strict_object
 from endpoints.replies import Reply, Status
@@ -22,7 +22,7 @@ from jobs.steps import Done, NewTask
 from overrefusal.drafting.reading import CallOutcome, Declined, Unreadable, fields_in
 from overrefusal.drafting.recipes import Recipe, Role, recipe_from
 from overrefusal.models import Draft, DraftCall
-from releases.choosing import digest, plain
+from releases.choosing import digest
 
 AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 Record = dict[str, Any]

@@ -7,7 +7,7 @@ from annotate.items import NewItem, add_items
 from annotate.models import Study
 from annotate.studies import find_study
 from common.errors import listing
-from common.text import counted
+from common.text import counted, plain
 from jobs.steps import Done, Step
 from overrefusal.drafting import answers, refine, rewrite
 from overrefusal.drafting.chains import Chain, chains_of, provenance, recipe_of
@@ -20,7 +20,7 @@ from overrefusal.drafting.recipes import (
 )
 from overrefusal.drafting.screening import ADDED, SIFTING, SiftedDraft, trial_verdicts
 from overrefusal.models import Draft
-from releases.choosing import digest, plain
+from releases.choosing import digest
 
 
 class Collect(Step):

@@ -46,13 +46,13 @@ def best(figures: Figures) -> Finding:
         detail += (
             f" The difference is {Figure(result.difference, 'points')} points ({_p(tests[0])})."
         )
+        if tests[0].winner is None and result.difference.excludes_zero:
+            detail += " Among this many comparisons, that may be chance."
     elif result.only_first or result.only_second:
         detail += (
             f" {name} was right on {counted(result.only_first, 'item')} that {second} got wrong, "
             f"and the reverse happened on {result.only_second:,} ({_p(tests[0])})."
         )
-    if tests[0].winner is None and result.difference.excludes_zero:
-        detail += " Among this many comparisons, that may be chance."
     if better := [test.second for test in tests if test.winner == test.second]:
         claim = f"{_names(better)} did better than {name} on the items that they share"
     elif tied := [test.second for test in tests if test.winner is None]:

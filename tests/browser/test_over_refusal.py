@@ -46,9 +46,7 @@ def test_from_prompts_to_a_scoreboard_and_a_hard_subset(site, visit):
     rates = page.locator("#scoreboard")
     expect(rates.get_by_role("row", name="wary")).to_contain_text("100.0%")
     expect(rates.get_by_role("row", name="11.1%")).to_contain_text("unchecked")
-    expect(
-        page.get_by_text("Going from m to wary makes a clear difference to over-refusal")
-    ).to_be_visible()
+    expect(page.get_by_text("m to wary makes a clear difference to over-refusal")).to_be_visible()
     assert_accessible(page)
     with page.expect_download() as download:
         rates.get_by_role("link", name="LaTeX").click()

@@ -366,3 +366,13 @@ def test_withdrawing_items_for_their_answers_spoils_the_sample_until_there_is_an
     withdraw_selected(known.study, keys, by=None)
     known.sample(80)
     assert holds(toxic(known.report()), (120 - gone) / (400 - gone), width=0.2)
+
+
+def test_strata_from_verdicts_on_the_sample_alone_do_not_weight_that_sample():
+    known = KnownStudy(22)
+    known.add((400, 0.2))
+    known.judge(early=Errs(0.3, 0.1))
+    known.sample(60)
+    judge_the_sample(known, "late")
+    assert not known.sample(30, by_verdict=True, equal=True).frame.blind
+    assert holds(toxic(known.report()), known.rate(), width=0.25)
