@@ -8,6 +8,7 @@ from reports import scope
 from reports.document.blocks import Figure, Finding, SamplePlan, number
 from reports.figures import Figures
 from reports.findings.plans import ROUGH, amount, with_plan
+from reports.stats.estimate import Estimate
 from reports.stats.population import more_needed
 
 RELIABLE, TENTATIVE = 0.8, 0.667  # Krippendorff's thresholds for α.
@@ -47,18 +48,29 @@ def enough(figures: Figures) -> Finding:
     if accuracy.margin > max(1.2 * settled.margin, margin):
         open_ones = counted(len(analysis.reference.unsettled), "unsettled item")
         detail += f" Rulings on the {open_ones} would make that ±{100 * settled.margin:.1f}."
-    plan = None
-    if more := more_needed(settled, margin=margin):
+    plan, more, on = None, more_needed(settled, margin=margin), ""
+    if design.is_random and settled.n < (items := design.size - design.uncovered):
+        # For these very items, each one that is judged leaves one fewer to guess at.
+        narrower = settled.margin * math.sqrt(1 - settled.n / items)
+        finite = Estimate.of(0, -narrower, narrower, settled.n)
+        more, on = (
+            min(more_needed(finite, margin=margin, items=items) or 0, left),
+            " for these items",
+        )
+    if more:
+        labels = counted(figures.labels_for(more), "more label")
         detail += (
-            f" ±{100 * margin:g} would take about {counted(figures.labels_for(more), 'more label')}"
-            f", on {counted(more, 'item')}{'.' if more <= left else ': more than are left.'}"
+            f" ±{100 * margin:g}{on} would take about {labels}, on {counted(more, 'item')}"
+            + ("." if more <= left else ": more than are left.")
         )
         plan = _random_plan(figures, min(more, left), left)
     claim = "There are enough labels for these conclusions"
     if accuracy.margin > ROUGH:
         claim = "There are too few labels for firm conclusions"
-    elif accuracy.margin > margin:
+    elif more or (accuracy.margin > margin and len(analysis.reference.unsettled)):
         claim = f"More {'labels' if more else 'rulings'} would sharpen these figures"
+    elif accuracy.margin > margin:
+        claim = "There are enough labels for conclusions about these items"
     if (code := _rare_class(figures)) is not None:
         recall, name = score.classes[code].recall, figures.classes.names[code]
         detail += f" Its recall of “{name}” rests on {counted(recall.n, 'item')}."

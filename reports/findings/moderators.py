@@ -9,7 +9,10 @@ from reports.document.blocks import Figure, Finding, number, p_value
 from reports.figures import Figures
 from reports.stats.alt_test import FEWEST_ITEMS, PASS_MARK
 from reports.stats.analysis import has_too_few
+from reports.stats.arrays import Floats
 from reports.stats.decisions import PairedTest
+from reports.stats.estimate import SIGNIFICANT
+from reports.stats.paired import mcnemar
 from reports.stats.scores import Score
 
 FEWEST_NAMED = 10  # A smaller group or class is not named as the worst.
@@ -76,18 +79,16 @@ def failures(figures: Figures) -> Finding | None:
         if not errors.any():
             continue
         row, column = divmod(int(errors.argmax()), errors.shape[1])
-        name, quoted = score.rater.name, [f"“{one}”" for one in figures.classes.names]
-        wrong = f"answering {quoted[column]}" if column < len(quoted) else "giving no answer"
-        error = f"{wrong} for {quoted[row]}"
+        name, error = score.rater.name, _error(figures, row, column)
         count, total = errors[row, column], score.confusion[row].sum()
         about = "" if score.table.is_even else "an estimated "
         amount = f"{about}{count:,.0f} of {total:,.0f} such items ({count / total:.0%})"
         if not claim:
-            sampled = figures.analysis.reference.design.is_random
-            claim = f"{name}'s commonest error {'seems to be' if sampled else 'is'} {error}"
-            first_error, failed = error, score.failed and column < len(quoted)
+            claim = _commonest(figures, score, errors)
+            first_error, failed = error, score.failed and column < len(errors)
             also = f", and gives no answer on {score.failed:,} in all" if failed else ""
-            sentences.append(f"It does so on {amount}{also}.")
+            which = "so" if claim.endswith(error) else "the first"
+            sentences.append(f"It does {which} on {amount}{also}.")
         elif error == first_error:
             sentences.append(f"{name} does so on {about}{count:,.0f} ({count / total:.0%}).")
         else:
@@ -96,6 +97,24 @@ def failures(figures: Figures) -> Finding | None:
     if weakest:
         sentences.append(f"By {figures.view.by}, accuracy is lowest {', and '.join(weakest)}.")
     return Finding(scope.of_scores(figures, claim), " ".join(sentences)) if claim else None
+
+
+def _error(figures: Figures, row: int, column: int) -> str:
+    quoted = [f"“{one}”" for one in figures.classes.names]
+    wrong = f"answering {quoted[column]}" if column < len(quoted) else "giving no answer"
+    return f"{wrong} for {quoted[row]}"
+
+
+def _commonest(figures: Figures, score: Score, errors: Floats) -> str:
+    """From a sample, it names the second too, unless that is clearly rarer."""
+    cells = np.argsort(-errors.ravel(), kind="stable")[:2]
+    first, second = (_error(figures, *divmod(int(cell), errors.shape[1])) for cell in cells)
+    name, sizes = score.rater.name, errors.ravel()[cells]
+    if not figures.analysis.reference.design.is_random:
+        return f"{name}'s commonest error is {first}"
+    if sizes[1] and mcnemar(*sizes / max(sizes / score.counts.ravel()[cells])) > SIGNIFICANT:
+        return f"{name}'s commonest errors seem to be {first} and {second}"
+    return f"{name}'s commonest error seems to be {first}"
 
 
 def _worst_group(figures: Figures, name: str) -> list[str]:

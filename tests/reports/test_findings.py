@@ -192,3 +192,16 @@ class TestInAStudy:
         change, said = data["changes"][0]["over_refusal"], " ".join(data["findings"])
         assert change["p"] < 0.05 and not change["clear"]
         assert "No model can be told apart" in said and "makes no clear difference" in said
+
+
+def test_a_sample_names_two_errors_that_it_cannot_put_in_order():
+    truth, said = "a" * 50 + "b" * 50, "b" * 6 + "a" * 49 + "b" * 45
+    assert "commonest error is answering “b” for “a”." in headlines(report(h=truth, m=said))
+    sampled = headlines(report(h=truth + "." * 100, m=said * 2))
+    assert "errors seem to be answering “b” for “a” and answering “a” for “b”" in sampled
+
+
+def test_a_plan_asks_for_no_more_than_is_left():
+    data = report(h1="ab" * 50 + "." * 100, h2="ab" * 50 + "." * 100, m="aaab" * 50).as_json()
+    [plan] = data["samples"]
+    assert 150 < plan["labels"] < 200 and f"{plan['labels']} more labels" in data["findings"][-1]
