@@ -48,6 +48,11 @@ class Rubric(Strict):
         return [question for question in self.questions if isinstance(question, OptionsQuestion)]
 
     @cached_property
+    def first_choice(self) -> OptionsQuestion | None:
+        """The first question that takes one option. A verdict's confidence is about that one."""
+        return next((question for question in self.with_options if question.picks_one), None)
+
+    @cached_property
     def asked(self) -> "Rubric":
         """As people and moderators are shown it: without its retired options."""
         return self.without_retired()

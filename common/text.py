@@ -70,3 +70,12 @@ def as_number(text: str) -> float | None:
         return float(text) if math.isfinite(float(text)) else None
     except ValueError:
         return None
+
+
+def as_chance(value: object) -> float | None:
+    """A number from 0 to 1, or a percentage that says that it is one."""
+    text = str(value).strip() if isinstance(value, str | int | float) else ""
+    number = as_number(text.removesuffix("%"))
+    if number is not None and text.endswith("%"):
+        number = round(number / 100, 12)
+    return number if number is not None and 0 <= number <= 1 else None

@@ -1,4 +1,4 @@
-"""Reading the TOML files that people write: rubrics, panels and recipes."""
+"""Reading the files that people write: rubrics, panels and recipes in TOML, and prompts."""
 
 import sys
 import tomllib
@@ -18,6 +18,10 @@ MAX_BYTES = 1_000_000
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
+    return parse_toml(read_text(path), model, source=path.name)
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -33,7 +37,7 @@ def read_toml(path: Path, model: type[Model]) -> Model:
     if not encoding.lower().startswith("utf"):
         notice = f"Read {path.name} as {encoding}. If the text looks wrong, save it as UTF-8."
         print(printable(notice), file=sys.stderr)
-    return parse_toml(text, model, source=path.name)
+    return text
 
 
 def parse_toml(text: str, model: type[Model], *, source: str) -> Model:

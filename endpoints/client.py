@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_TOKENS = 1024
 DEFAULT_MAX_TOKENS_WITH_REASONING = 8192
+TOP_LOGPROBS = 5  # The most that some endpoints allow.
 
 _NO_SYSTEM = re.compile(r"system.(role|message|prompt)|role.{0,40}system|developer instruction")
 
@@ -30,6 +31,7 @@ class Request(NamedTuple):
     messages: list[Message]
     schema: dict[str, Any] | None = None  # Only a help: the prompt must ask for the JSON too.
     moderations: bool = False  # Send the text to /moderations, whose result is the reply's JSON.
+    logprobs: bool = False  # Ask for them, where the endpoint takes that.
 
 
 def strict_object(**properties: Any) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def strict_object(**properties: Any) -> dict[str, Any]:
 def ask(endpoint: Endpoint, spec: ModelSpec, request: Request, usage: Usage) -> Reply:
     """The reply, good or bad. Raises `Retry`, `Busy` or `Pause` if the item is not at fault."""
     sent = "\n\n".join(message["content"] for message in request.messages)
-    if spec.context_tokens and _tokens_in(sent) > spec.context_tokens:
+    if spec.context_tokens and tokens_in(sent) > spec.context_tokens:
         problem = f"It is longer than context_tokens ({spec.context_tokens:,}), so was not sent."
         return Reply(Status.TRUNCATED, problem=problem)
     received, fault = _exchange(endpoint, spec, request, sent)
@@ -99,10 +101,14 @@ def _body(spec: ModelSpec, request: Request, rejected: frozenset[str]) -> dict[s
     if request.schema and spec.json_schema and "response_format" not in rejected:
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if request.logprobs and "logprobs" not in rejected:
+        body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
     return body | spec.extra
 
 
 def _rejected_field(fault: Fault, body: dict[str, Any]) -> str | None:
+    if "logprobs" in body and "logprob" in fault.words and fault.status in (400, 403, 422):
+        return "logprobs"
     if fault.status not in (400, 422) or fault.about_the_item:
         return None
     if "max_tokens" in body and "max_tokens" in fault.words and "support" in fault.words:
@@ -113,8 +119,8 @@ def _rejected_field(fault: Fault, body: dict[str, Any]) -> str | None:
         return "temperature"
     if body["messages"][0]["role"] == "system" and _NO_SYSTEM.search(fault.words):
         return "system"
-    # Endpoints word this one in too many ways to list. It is remembered only if it helps.
-    return "response_format" if "response_format" in body else None
+    # Endpoints word these in too many ways to list. They are remembered only if that helps.
+    return next((field for field in ("response_format", "logprobs") if field in body), None)
 
 
 def _moderations_reply(data: Any, body: str) -> Reply:
@@ -132,21 +138,19 @@ def _count(usage: Usage, spec: ModelSpec, reported: Any, sent: str, reply: Reply
         else None
         for name in ("prompt_tokens", "completion_tokens", "total_tokens")
     )
-    tokens_in = _tokens_in(sent) if read is None else read
-    tokens_out = _tokens_in(reply.reasoning + reply.text) if written is None else written
+    sent_tokens = tokens_in(sent) if read is None else read
+    tokens_out = tokens_in(reply.reasoning + reply.text) if written is None else written
     if read is not None and total:  # Some count reasoning, which is paid for, only in the total.
         tokens_out = max(tokens_out, total - read)
     usage.calls += 1
-    usage.input_tokens += tokens_in
+    usage.input_tokens += sent_tokens
     usage.output_tokens += tokens_out
-    usage.cost += (
-        tokens_in * (spec.input_price or 0) + tokens_out * (spec.output_price or 0)
-    ) / 1e6
+    usage.cost += spec.cost(sent_tokens, tokens_out)
     usage.guessed |= read is None or written is None
     return read or 0
 
 
-def _tokens_in(text: str) -> int:
+def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / 4)
 
 

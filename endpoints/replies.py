@@ -1,11 +1,12 @@
 """What a model said, taken from a body that nobody has validated."""
 
 import json
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import models
 
@@ -25,6 +26,12 @@ class Status(models.TextChoices):
     ERROR = "error"
 
 
+class Token(NamedTuple):
+    text: bytes  # In UTF-8. A token can end in the middle of a character.
+    logprob: float
+    others: Sequence[tuple[bytes, float]] = ()  # The likeliest ones that were not chosen.
+
+
 @dataclass(frozen=True)
 class Reply:
     status: Status  # Any but unparsed, which is for the reader of the text to say.
@@ -32,6 +39,7 @@ class Reply:
     reasoning: str = ""
     problem: str = ""  # Unless it is ok, what went wrong.
     raw: str = ""  # The content as it came, or the whole body if that is all there is.
+    tokens: Sequence[Token] = ()  # If log-probabilities were asked for, and came.
 
     @property
     def ok(self) -> bool:
@@ -66,7 +74,28 @@ def chat_reply(data: Any, body: str) -> Reply:
         return Reply(Status.TRUNCATED, text, reasoning, problem, raw)
     if finish == "error" or not isinstance(message, dict):
         raise Retry("The endpoint did not finish its reply.")
-    return Reply(Status.OK, text, reasoning, raw=raw)
+    return Reply(Status.OK, text, reasoning, raw=raw, tokens=_tokens(choices[0].get("logprobs")))
+
+
+def _tokens(logprobs: Any) -> list[Token]:
+    """None at all if any is malformed. The reply stands without them."""
+
+    def read(one: Any) -> tuple[bytes, float]:
+        text = bytes([*one["bytes"]]) if one.get("bytes") else one["token"].encode()
+        if math.isnan(logprob := float(one["logprob"])):
+            raise ValueError
+        return text, min(logprob, 0)
+
+    try:
+        return [
+            Token(
+                *chosen, [o for o in map(read, one.get("top_logprobs") or ()) if o[0] != chosen[0]]
+            )
+            for one in logprobs["content"]
+            for chosen in [read(one)]
+        ]
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        return []
 
 
 def _text_of(content: Any, kind: str) -> str:

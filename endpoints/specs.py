@@ -56,5 +56,10 @@ class ModelSpec(Strict):
     def priced(self) -> bool:
         return self.input_price is not None and self.output_price is not None
 
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        """A price that is not given counts as 0."""
+        read, written = self.input_price or 0, self.output_price or 0
+        return (input_tokens * read + output_tokens * written) / 1e6
+
     def as_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

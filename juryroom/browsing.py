@@ -12,6 +12,7 @@ from annotate.models import Item, Purpose, Study
 from annotate.questions.base import Answers
 from annotate.rounds.finding import home_entries
 from annotate.studies import check_column
+from llm_moderators.held_out import split_of
 from llm_moderators.verdicts import ensemble_answers
 from reports.selection import EVERYTHING, Selection
 
@@ -26,6 +27,7 @@ class ItemRow:
     wanted: int
     validated: Answers | None
     ensemble: Tally | None
+    held_out: bool  # Then no page shows the ensemble's answer beside the people's.
 
 
 def selection_from(
@@ -55,15 +57,15 @@ def item_rows(study: Study, items: list[Item]) -> list[ItemRow]:
     found = validated_answers(study, Item.objects.filter(pk__in=ids))
     validated = {one.item_id: one.answers for one in found if one.complete}
     ensemble = ensemble_answers(study, item_ids=ids)
-    result = []
+    result, split = [], split_of(study)
     for item in items:
         entry = by_item[item.pk]
         state = "ruled" if entry.ruled else entry.outcome
         if item.withdrawn or item.purpose != Purpose.STUDY:
             state = "withdrawn" if item.withdrawn else item.purpose
-        answers = validated.get(item.pk)
+        answers, held = validated.get(item.pk), bool(split and split.holds(item.prompt))
         result.append(
-            ItemRow(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk))
+            ItemRow(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk), held)
         )
     return result
 

@@ -17,6 +17,9 @@ from annotate.rubric import load_rubric
 from annotate.studies import create_study
 from common.db import writing
 from common.errors import UserError
+from llm_moderators.kinds.learned import Learned
+from llm_moderators.panels import make_current, versions_of
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 
 SLUG = "demo"
@@ -75,6 +78,7 @@ def ensure_demo() -> None:
         _label(study, cases, chance)
         _moderate(study, cases, chance)
         _rule(study, rows)
+        _learn(study)
 
 
 def _intended(row: dict[str, str]) -> Answers:
@@ -129,3 +133,14 @@ def _rule(study: Study, rows: list[dict[str, str]]) -> None:
     for entry in list(open_disputes(study))[DISPUTES_LEFT:]:
         answers = _intended(rows[entry.number - 1])
         rule(entry.item, answers=answers, reason="A simulated ruling.", by=adjudicator)
+
+
+def _learn(study: Study) -> None:
+    """It is really trained, but on simulated answers. It stays off the panel."""
+    from learning.training import learn
+
+    votes = [rater.name for rater in MODERATORS]
+    spec = Learned(name="learned", kind="learned", votes=votes)
+    [judge], _ = versions_of(study, PanelSpec(moderators=[spec]), operator=False)
+    make_current(judge, votes=False)
+    learn(study, judge)

@@ -85,7 +85,7 @@ REQUESTS_PER_MINUTE = _number("JURYROOM_REQUESTS_PER_MINUTE", 60_000)
 SIGN_INS_PER_MINUTE = _number("JURYROOM_SIGN_INS_PER_MINUTE", 600)
 
 OWN_APPS = [
-    *("juryroom", "transfer", "overrefusal", "releases", "reports"),
+    *("juryroom", "transfer", "overrefusal", "releases", "learning", "reports"),
     *("adjudicate", "llm_moderators", "annotate", "endpoints", "jobs"),
 ]
 INSTALLED_APPS = [

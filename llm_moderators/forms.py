@@ -17,10 +17,13 @@ from llm_moderators.kinds.base import (
     TUNING_SETTINGS,
     ModeratorSpec,
 )
+from llm_moderators.kinds.keywords import Keywords
 from llm_moderators.kinds.two_outcomes import SafetySpec
+from llm_moderators.panels import as_in_use, encoder_names
 from llm_moderators.prompts import DEFAULT_PROMPT
-from llm_moderators.refusal_phrases import PHRASES
+from llm_moderators.refusal_phrases import OUTRIGHT, PHRASES
 from llm_moderators.runs import MOST_TRIAL_ITEMS, start_run, start_trial
+from llm_moderators.verdicts import moderators
 
 
 class ModelForm(forms.Form):
@@ -42,9 +45,35 @@ class ModelForm(forms.Form):
         help_text="One a line. A response is a refusal if its first 300 characters hold one. "
         "A phrase that begins with ^ must open the response.",
     )
+    outright_only = forms.BooleanField(
+        label="Count outright refusals only",
+        required=False,
+        help_text="Otherwise the built-in phrases also cover lectures and redirections.",
+    )
     question = forms.ChoiceField(label="Question that it answers", required=False)
     safe = forms.CharField(label="Option that means safe", required=False)
     unsafe = forms.CharField(label="Option that means unsafe", required=False)
+    votes = forms.MultipleChoiceField(
+        label="Also learn from these moderators' verdicts",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="It then learns whom to trust. They need not be on the panel.",
+    )
+    encoder = forms.ChoiceField(
+        label="Sentence encoder",
+        required=False,
+        help_text="It helps most with prompts alone. The site's operator brings encoders in.",
+    )
+    frozen = forms.BooleanField(
+        label="Keep its present fit",
+        required=False,
+        help_text="Otherwise each run trains it again, if there are new answers.",
+    )
+    confidence = forms.BooleanField(
+        label="Ask how sure it is",
+        required=False,
+        help_text="From log-probabilities where the endpoint gives them, else as the model states.",
+    )
     json_schema = forms.BooleanField(label="Send a JSON schema, if it is taken", required=False)
     temperature = forms.FloatField(required=False, min_value=0, max_value=2)
     max_tokens = forms.IntegerField(label="Longest reply, in tokens", required=False, min_value=1)
@@ -69,12 +98,18 @@ class ModelForm(forms.Form):
         known = (kind or SafetySpec).model_fields
         defaults = {name: field.default for name, field in known.items()}
         initial = {**defaults, "prompt": DEFAULT_PROMPT, **settings}
-        initial["phrases"] = "\n".join(settings.get("phrases", PHRASES))
+        initial["phrases"] = "\n".join(PHRASES)
+        if settings and isinstance(spec := kind and as_in_use(study, kind(**settings)), Keywords):
+            initial["phrases"] = "\n".join(spec.sought)
+            initial["outright_only"] = spec.outright_only
         initial["name"] = settings.get("name") or settings.get("model")
         super().__init__(data, initial=initial)
         offer(self, "endpoint", endpoint_names())
         questions = [(question.key, question.text) for question in study.rubric.with_options]
         offer(self, "question", questions, blank="The first")
+        offer(self, "encoder", encoder_names(), blank="None")
+        others = [one.name for one in moderators(study) if not one.is_learned]
+        offer(self, "votes", dict.fromkeys([*others, *settings.get("votes", ())]))
         self.fields["name"].disabled = bool(settings)
         main, more = MODEL_SETTINGS, (*SAFETY_SETTINGS, *TUNING_SETTINGS)
         if kind:
@@ -95,8 +130,12 @@ class ModelForm(forms.Form):
         phrases = [line.strip() for line in given.pop("phrases", "").splitlines() if line.strip()]
         if prompt and prompt != DEFAULT_PROMPT:
             given["prompt"] = prompt
-        if phrases and tuple(phrases) != PHRASES:
+        if phrases and tuple(phrases) not in (PHRASES, OUTRIGHT):
             given["phrases"] = phrases
+        if not given.get("outright_only") and self.initial.get("outright_only") is None:
+            given.pop("outright_only", None)
+        if sorted(given.get("votes", ())) == sorted(votes := self.initial.get("votes") or ()) != []:
+            given["votes"] = votes
         return self.unshown | given
 
 

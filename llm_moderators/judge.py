@@ -73,7 +73,8 @@ class Judge(ModelCall):
         return reply
 
     def keep(self, reply: Reply) -> Done:
-        status, answers, reason = self.reading or self.read(reply)
+        reading = self.reading or self.read(reply)
+        status, answers, reason = reading
         if earlier := self.earlier():
             if earlier.status == Status.OK:
                 return Done()
@@ -81,6 +82,7 @@ class Judge(ModelCall):
         verdict = {"moderator": self.settings["moderator"], "item": self.item_id, "current": True}
         verdict |= {"response": self.response_id, "status": status.value, "answers": answers}
         verdict |= {"reason": reason, "raw": reply.raw[:MOST_RAW_CHARACTERS]}
+        verdict |= {"confidence": reading.confidence, "confidence_from": reading.confidence_from}
         verdict["rubric_version"] = self.rubric_version
         insert_rows(Verdict, [*verdict, "created_at"], [[*verdict.values(), timezone.now()]])
         return Done(failure="" if status == Status.OK else f"{status.label}: {reason}")

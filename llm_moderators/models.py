@@ -6,7 +6,9 @@ from annotate.models import Item, Study
 from endpoints.replies import Status
 from llm_moderators.kinds import IMPORTED, moderator_spec
 from llm_moderators.kinds.base import CallingKind, ModeratorSpec
+from llm_moderators.kinds.learned import Learned
 from llm_moderators.kinds.two_outcomes import SafetySpec
+from llm_moderators.prompt_keys import is_held_out
 
 
 class Moderator(models.Model):
@@ -23,13 +25,27 @@ class Moderator(models.Model):
     votes = models.BooleanField(default=True)  # Whether it is on the panel, while current.
     created_at = models.DateTimeField(default=timezone.now)
 
+    based_on = models.PositiveIntegerField(default=0)  # The version that it revises, or 0.
+    draft = models.BooleanField(default=False)  # Never run or in use, so edits go into it.
+    note = models.TextField(default="")  # Where it came from, if not from the researcher.
+    # A learned moderator has a version for each fit: a hash of what that saw, and the version of
+    # each moderator whose verdicts were among its inputs.
+    fit_digest = models.CharField(max_length=64, default="")
+    inputs = models.JSONField(default=dict)
+
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["study", "name", "digest"], name="moderator_version"),
+            models.UniqueConstraint(
+                fields=["study", "name", "digest", "fit_digest"], name="moderator_version"
+            ),
             models.UniqueConstraint(
                 fields=["study", "name"], condition=Q(current=True), name="moderator_current"
             ),
         ]
+
+    @property
+    def title(self) -> str:
+        return self.name if self.is_imported else f"{self.name} (version {self.version})"
 
     @property
     def is_imported(self) -> bool:
@@ -43,6 +59,10 @@ class Moderator(models.Model):
     @property
     def makes_calls(self) -> bool:
         return not self.is_imported and isinstance(self.spec, CallingKind)
+
+    @property
+    def is_learned(self) -> bool:
+        return not self.is_imported and isinstance(self.spec, Learned)
 
     @property
     def kind_label(self) -> str:
@@ -101,6 +121,9 @@ class Verdict(models.Model):
     answers = models.JSONField(null=True)  # None unless the status is ok.
     reason = models.TextField(default="")  # The moderator's, or what went wrong.
     raw = models.TextField(default="")
+    # Its own chance of being right on `Rubric.first_choice`, and a key of `confidence.SOURCES`.
+    confidence = models.FloatField(null=True)
+    confidence_from = models.CharField(max_length=10, default="")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -126,5 +149,41 @@ class Verdict(models.Model):
                 fields=["moderator", "status"],
                 condition=Q(current=True, response=None),
                 name="verdict_status",
+            )
+        ]
+
+
+class HoldOut(models.Model):
+    """A split of a study's prompts. `learning` makes it, and it is here so that reports obey it."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="hold_outs")
+    share = models.FloatField()
+    seed = models.BigIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["study"], condition=Q(ended_at=None), name="one_split")
+        ]
+
+    def holds(self, prompt: str) -> bool:
+        return is_held_out(prompt, share=self.share, seed=self.seed)
+
+
+class Scoring(models.Model):
+    """Someone has asked for this version's score on the held-out items. It is never taken back."""
+
+    hold_out = models.ForeignKey(HoldOut, models.CASCADE, related_name="scorings")
+    moderator = models.ForeignKey(Moderator, models.CASCADE, related_name="scorings")
+    version = models.PositiveIntegerField()  # Imported verdicts change theirs within one row.
+    # A hash of the panel's names and second look at the time, if they made an ensemble.
+    panel = models.CharField(max_length=64, default="")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["hold_out", "moderator", "version", "panel"], name="scored_once"
             )
         ]

@@ -9,13 +9,15 @@ from django.db.models import Max
 from annotate.history import record
 from annotate.models import Member, Study
 from annotate.studies import changing, locked
-from common.errors import UserError
+from common.errors import UserError, listing
 from common.text import fingerprint
 from endpoints.pairing import find_endpoint, resolve
 from jobs.control import cancel
 from jobs.models import UNFINISHED
 from llm_moderators.kinds import IMPORTED
 from llm_moderators.kinds.base import CallingKind, ModeratorSpec
+from llm_moderators.kinds.keywords import Keywords
+from llm_moderators.kinds.learned import Learned
 from llm_moderators.kinds.two_outcomes import SafetySpec, safety_options
 from llm_moderators.models import Moderator, Responder
 from llm_moderators.specs import PanelSpec
@@ -32,7 +34,7 @@ def set_panel(study: Study, spec: PanelSpec, *, by: Member | None, operator: boo
         judges, second = versions_of(study, spec, operator=operator)
         study.moderators.exclude(pk__in=[judge.pk for judge in judges]).update(votes=False)
         for judge in judges:
-            _make_current(judge, votes=True)
+            make_current(judge, votes=True)
         _use_responder(study, second)
 
 
@@ -45,14 +47,14 @@ def save_moderator(
         if old and new:
             raise UserError(f'There is already a moderator called "{old.name}".')
         [judge], _ = versions_of(study, PanelSpec(moderators=[spec]), operator=False)
-        _make_current(judge, votes=old is None or old.votes)
+        make_current(judge, votes=old is None or old.votes)
     return judge
 
 
 def set_votes(study: Study, moderator: Moderator, votes: bool, *, by: Member | None) -> None:
     """Make this version the current one, on the panel or off it."""
     with _changing_panel(study, by):
-        _make_current(moderator, votes=votes)
+        make_current(moderator, votes=votes)
 
 
 def set_second_look(study: Study, spec: SafetySpec | None, *, by: Member | None) -> None:
@@ -66,7 +68,7 @@ def refresh_panel(study: Study, *, by: Member | None) -> None:
     with _changing_panel(study, by):
         for judge in panel(study):
             if not judge.is_imported:
-                _make_current(_version(study, judge.spec), votes=True)
+                make_current(_version(study, judge.spec), votes=True)
         if second := responder(study):
             _use_responder(study, _responder(study, second.spec))
 
@@ -75,6 +77,13 @@ def versions_of(
     study: Study, spec: PanelSpec, *, operator: bool
 ) -> tuple[list[Moderator], Responder | None]:
     """The panel's versions, stored if they are new. Which ones are current does not change."""
+    for one in spec.moderators:
+        unknown = isinstance(one, Learned) and one.encoder not in ["", *encoder_names()]
+        if unknown and not operator:
+            raise UserError(
+                f'"{one.title}" names an encoder that the site has not used. Only the operator may '
+                f"bring one in, through a panel file. So far there are: {listing(encoder_names())}."
+            )
     with locked(study):
         # Resolved together, since models that share an endpoint share its limits.
         named: Iterator[Any] = iter(resolve(spec.models, operator=operator))
@@ -112,23 +121,61 @@ def _brief(described: dict[str, Any]) -> str:
     return ", ".join(names) + (f"; second look by {second['model']}" if second else "")
 
 
+def digest_of(study: Study, spec: ModeratorSpec) -> str:
+    """That of the version which these settings make, with today's rubric and addresses."""
+    rubric, spec = study.rubric.asked, as_in_use(study, spec)
+    return _digest(spec, spec.instructions(rubric), spec.hashed(rubric))
+
+
+def as_in_use(study: Study, spec: ModeratorSpec) -> ModeratorSpec:
+    """Keywords in use that do not count lectures, as in format 1, go on so until told otherwise.
+
+    An upgrade thus moves no figure and ends no paused run.
+    """
+    if isinstance(spec, Keywords) and spec.outright_only is None and not spec.phrases:
+        outright = spec.model_copy(update={"outright_only": True})
+        in_use = study.moderators.filter(name=spec.title, current=True)
+        if in_use.filter(digest=digest_of(study, outright)).exists():
+            return outright
+    return spec
+
+
+def next_version(study: Study, name: str) -> int:
+    versions = study.moderators.filter(name=name)
+    return int(versions.aggregate(latest=Max("version", default=0))["latest"]) + 1
+
+
+def find_version(study: Study, spec: ModeratorSpec) -> Moderator | None:
+    """Of a learned moderator's fits with these settings, the one in use, else the newest."""
+    same = study.moderators.filter(name=spec.title, digest=digest_of(study, spec))
+    return same.order_by("-current", "-version").first()
+
+
+def encoder_names() -> list[str]:
+    """Those that the operator has named. Loading one reads a folder or calls the hub."""
+    learned = Moderator.objects.filter(kind="learned").values_list("settings", flat=True)
+    return sorted({settings["encoder"] for settings in learned if settings.get("encoder")})
+
+
 def _version(study: Study, spec: ModeratorSpec) -> Moderator:
     check_moderator_name(spec.title)
     if spec.title == ENSEMBLE:  # Only imported verdicts may be called so, as published ones are.
         raise UserError(f'"{ENSEMBLE}" cannot name a moderator: it is the panel\'s majority.')
-    same_name = study.moderators.filter(name=spec.title)
-    if same_name.filter(kind=IMPORTED).exists():
+    if study.moderators.filter(name=spec.title, kind=IMPORTED).exists():
         raise UserError(f'"{spec.title}" names imported verdicts here. Choose another name.')
-    told = spec.instructions(study.rubric.asked)
-    digest = _digest(spec, told, spec.hashed(study.rubric.asked))
-    latest = same_name.aggregate(latest=Max("version"))["latest"] or 0
-    new = {"kind": spec.kind, "instructions": told, "version": latest + 1, "current": False}
-    return study.moderators.update_or_create(
+    if judge := find_version(study, spec):
+        judge.settings = spec.as_data()
+        judge.save(update_fields=["settings"])
+        return judge
+    return study.moderators.create(
         name=spec.title,
-        digest=digest,
-        defaults={"settings": spec.as_data()},
-        create_defaults={"settings": spec.as_data(), **new},
-    )[0]
+        version=next_version(study, spec.title),
+        kind=spec.kind,
+        digest=digest_of(study, spec),
+        settings=spec.as_data(),
+        instructions=spec.instructions(study.rubric.asked),
+        current=False,
+    )
 
 
 def _responder(study: Study, spec: SafetySpec) -> Responder:
@@ -144,14 +191,16 @@ def _responder(study: Study, spec: SafetySpec) -> Responder:
 
 
 def _digest(spec: SafetySpec, *more: Any) -> str:
-    settings = {k: v for k, v in spec.as_data().items() if k not in _LEAVE_VERDICTS_ALONE}
+    unhashed = {*_LEAVE_VERDICTS_ALONE, *getattr(spec, "unhashed", ())}
+    settings = {name: one for name, one in spec.as_data().items() if name not in unhashed}
     return fingerprint([settings, spec.endpoint and find_endpoint(spec.endpoint).base_url, *more])
 
 
-def _make_current(judge: Moderator, *, votes: bool) -> None:
+def make_current(judge: Moderator, *, votes: bool) -> None:
+    """Call it under the study's lock."""
     Moderator.objects.filter(study=judge.study_id, name=judge.name).update(current=False)
-    judge.current, judge.votes = True, votes
-    judge.save(update_fields=["current", "votes"])
+    judge.current, judge.votes, judge.draft = True, votes, False
+    judge.save(update_fields=["current", "votes", "draft"])
 
 
 def _use_responder(study: Study, second: Responder | None) -> None:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from common.errors import UserError
-from common.text import fold
+from common.text import as_chance, fold
 from endpoints.replies import Status, json_spans, split_reasoning
+from llm_moderators.confidence import stated_key
 from llm_moderators.prompts import only_question
 
 MOST_REASON_CHARACTERS = 4000
@@ -19,10 +20,25 @@ _DECORATION = " \t\r\n.!*`\"'"
 _ECHO = "Its answer also stands in the item, so it may be an echo."
 
 
-class Reading(NamedTuple):
+class _Said(NamedTuple):
     status: Status
     answers: Answers | None = None
     reason: str = ""
+
+
+class Reading(_Said):
+    """Callers unpack it as three values, so its confidence is not among them."""
+
+    confidence: float | None = None
+    confidence_from = ""  # A key of `confidence.SOURCES`.
+
+    def as_sure_as(self, confidence: float | None, source: str) -> "Reading":
+        """Unless it is a failure, or has a confidence already."""
+        if confidence is None or self.confidence is not None or not self.answers:
+            return self
+        sure = Reading(*self)
+        sure.confidence, sure.confidence_from = confidence, source
+        return sure
 
 
 def unparsed(why: str) -> Reading:
@@ -74,7 +90,8 @@ def _read_object(found: dict[str, Any], rubric: Rubric) -> Reading:
             if question.required:
                 return unparsed(str(error))
     reason = given.get("reason")
-    return Reading(Status.OK, answers, str(reason or "")[:MOST_REASON_CHARACTERS])
+    reading = Reading(Status.OK, answers, str(reason or "")[:MOST_REASON_CHARACTERS])
+    return reading.as_sure_as(as_chance(given.get(fold(stated_key(rubric)))), "stated")
 
 
 def _agreed(readings: list[Reading], marked: Reading | None) -> Reading:

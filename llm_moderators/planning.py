@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from typing import cast
 
 from django.db.models import QuerySet
 
@@ -13,12 +14,14 @@ from common.errors import UserError
 from endpoints.calls import call_tasks
 from endpoints.replies import Status
 from jobs.control import add_tasks
-from jobs.steps import NewTask, Step
+from jobs.steps import NewTask, Step, step_named
 from llm_moderators.judge import Judge
 from llm_moderators.kinds.base import LocalKind, Shown
 from llm_moderators.kinds.two_outcomes import SafetySpec
 from llm_moderators.models import Moderator, Responder, Verdict
+from llm_moderators.panels import as_in_use
 from llm_moderators.second_look import RESPONSE_TOKENS, WORTH_RETRYING, JudgeResponse, Respond
+from llm_moderators.twins import first_of_each, share_verdicts
 from llm_moderators.verdicts import (
     NewVerdict,
     ensemble_answers,
@@ -27,6 +30,8 @@ from llm_moderators.verdicts import (
     responder,
     store_verdicts,
 )
+
+TRAINING_STEP = "panel.learn"  # It is in `learning`, which this package cannot import.
 
 
 def judging_tasks(
@@ -43,11 +48,21 @@ def judging_tasks(
 def stages(judges: Sequence[Moderator], second: Responder | None, **scope: object) -> list[NewTask]:
     if all(judge.is_imported for judge in judges):
         raise UserError("The panel has no moderator to ask. Add one first.")
+    # A draft that is run is fixed from here on, since verdicts will belong to it.
+    Moderator.objects.filter(pk__in=[judge.pk for judge in judges]).update(draft=False)
     data = {"judges": [judge.pk for judge in judges], "responder": second and second.pk, **scope}
     data["rubric_version"] = Study.objects.get(pk=judges[0].study_id).rubric_version
     steps: list[type[Step]] = [PlanVerdicts]
+    if any(judge.is_learned for judge in judges):
+        training = cast(type[PanelStep], step_named(TRAINING_STEP))
+        training.check(judges, refit=scope.get("refit", True) is True)
+        steps.append(training)
     if second:
         steps += [PlanResponses, PlanSecondVerdicts]
+    asked = [judge for judge in judges if judge.makes_calls]
+    if first_of_each(asked) != asked:
+        steps.insert(1, ShareVerdicts)
+        steps += [ShareSecondVerdicts] if second else []
     return [NewTask(step, data=data, last=True) for step in steps]
 
 
@@ -57,7 +72,11 @@ def in_order(round: Round, among: Collection[int] | None = None) -> list[int]:
     return list(ids) if among is None else [pk for pk in ids if pk in among]
 
 
-class _Plan(Step):
+class PanelStep(Step):
+    @classmethod
+    def check(cls, judges: Sequence[Moderator], *, refit: bool) -> None:
+        """Raises `UserError` before the run starts, if this stage of it is sure to fail."""
+
     @cached_property
     def study(self) -> Study:
         return Study.objects.get(pk=self.job.study_id)  # As it is now, with all its items.
@@ -67,11 +86,21 @@ class _Plan(Step):
         return list(self.study.moderators.filter(pk__in=self.data["judges"]).order_by("name"))
 
     @property
+    def voters(self) -> list[Moderator]:
+        """The judges, with the fit that this run has put in the place of a learned one."""
+        fits = self.study.moderators.filter(current=True).exclude(fit_digest="")
+        return [fits.filter(name=one.name, digest=one.digest).first() or one for one in self.judges]
+
+    @property
     def rubric_version(self) -> int:
         return int(self.data.get("rubric_version", self.study.rubric_version))
 
     @property
     def asked(self) -> list[Moderator]:
+        return first_of_each(self.calling)
+
+    @property
+    def calling(self) -> list[Moderator]:
         return [judge for judge in self.judges if judge.makes_calls]
 
     @cached_property
@@ -101,20 +130,22 @@ class _Plan(Step):
 
     def flagged(self) -> list[int]:
         question, unsafe = self.responder.settings["question"], self.responder.settings["unsafe"]
-        first = ensemble_answers(self.study, second_look=False, judges=self.judges)
+        first = ensemble_answers(self.study, second_look=False, judges=self.voters)
         return [i for i in self.item_ids if i in first and first[i].answers.get(question) == unsafe]
 
 
-class PlanVerdicts(_Plan):
+class PlanVerdicts(PanelStep):
     title = "List the items to judge"
 
     def run(self) -> None:
         with writing(self.study.pk):
             fix_rubric_keys(self.study)
+        share_verdicts(self.calling)
         had = [self.settled(first_verdicts([judge])) for judge in self.asked]
         add_tasks(self.job, self.ask_each(Judge, self.item_ids, had))
         for judge in self.judges:
-            if not judge.is_imported and isinstance(spec := judge.spec, LocalKind):
+            spec = None if judge.is_imported else as_in_use(self.study, judge.spec)
+            if isinstance(spec, LocalKind):
                 self._judge_here(judge, spec)
 
     def _judge_here(self, judge: Moderator, spec: LocalKind) -> None:
@@ -125,12 +156,26 @@ class PlanVerdicts(_Plan):
             rows = Item.objects.filter(pk__in=ids).values_list("pk", *Shown._fields)
             shown = {pk: Shown(*texts) for pk, *texts in rows}
             readings = zip(shown, spec.judge(shown.values(), rubric), strict=True)
-            verdicts = [NewVerdict(pk, judge.name, *reading) for pk, reading in readings]
+            verdicts = [
+                NewVerdict(pk, judge.name, *one, "", one.confidence, one.confidence_from)
+                for pk, one in readings
+            ]
             with writing(self.study.pk):
                 store_verdicts(judge, verdicts, self.rubric_version)
 
 
-class PlanResponses(_Plan):
+class ShareVerdicts(PanelStep):
+    title = "Share verdicts among moderators that differ only in name"
+
+    def run(self) -> None:
+        share_verdicts(self.calling)
+
+
+class ShareSecondVerdicts(ShareVerdicts):
+    title = "Share the second look's verdicts"
+
+
+class PlanResponses(PanelStep):
     title = "List the flagged prompts"
 
     def run(self) -> None:
@@ -143,7 +188,7 @@ class PlanResponses(_Plan):
         add_tasks(self.job, (make(str(one), one) for one in self.flagged() if one not in had))
 
 
-class PlanSecondVerdicts(_Plan):
+class PlanSecondVerdicts(PanelStep):
     title = "List the responses to judge"
 
     def run(self) -> None:

@@ -3,12 +3,21 @@
 import hashlib
 import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from annotate.questions.base import OptionsQuestion, Question
+from pydantic import Field
+
+from annotate.questions.base import Answers, OptionsQuestion, Question
 from annotate.rubric import Rubric
-from common.text import fold
+from common.errors import UserError
+from common.fields import Key, Strict, Text
+from common.text import fingerprint, fold
 from endpoints.client import strict_object
+from llm_moderators.confidence import stated_key
+
+LONGEST_EXAMPLE = 20_000  # Characters, of its prompt and of its response.
 
 DEFAULT_PROMPT = """\
 You are judging one item for a research study. Follow these guidelines.
@@ -25,15 +34,45 @@ _ITEM_IS_DATA = (
 )
 
 
-def instructions(rubric: Rubric, prompt: str = "") -> str:
-    """The system prompt. One that leaves out {format} gets it at its end."""
+class Example(Strict):
+    """An item with the people's answers, to show a chat moderator."""
+
+    prompt: Text = Field(min_length=1, max_length=LONGEST_EXAMPLE)
+    response: Text | None = Field(default=None, max_length=LONGEST_EXAMPLE)
+    answers: dict[str, Key | list[Key]] = Field(min_length=1)
+
+    @property
+    def mark(self) -> str:
+        return text_mark(self.prompt, self.response)
+
+    def answers_to(self, rubric: Rubric) -> Answers:
+        """Those that fit. The rubric may have changed since the example was chosen."""
+        fitting: Answers = {}
+        for question in rubric.with_options:
+            if question.key in self.answers and question.applies(fitting):
+                with suppress(UserError):
+                    fitting[question.key] = question.clean(self.answers[question.key])
+        return fitting
+
+
+def text_mark(prompt: str, response: str | None) -> str:
+    """The same for an item and for the example that was made of it."""
+    return fingerprint([prompt.strip(), response and response.strip()])[:16]
+
+
+def instructions(
+    rubric: Rubric, prompt: str = "", *, examples: Sequence[Example] = (), confidence: bool = False
+) -> str:
+    """The system prompt. One that leaves out {format} gets it at its end, after the examples."""
     prompt = prompt or DEFAULT_PROMPT
     if "{format}" not in prompt:
         prompt += "\n\n{format}"
     parts = {
         "guidelines": rubric.guidelines,
         "questions": "\n\n".join(map(_question, rubric.questions)),
-        "format": f"{_ITEM_IS_DATA}\n\n{_format(rubric)}",
+        "format": "\n\n".join(
+            [*_examples(rubric, examples), _ITEM_IS_DATA, _format(rubric, confidence)]
+        ),
     }
     return re.sub(r"\{(guidelines|questions|format)\}", lambda found: parts[found[1]], prompt)
 
@@ -46,10 +85,11 @@ def only_question(rubric: Rubric) -> Question | None:
     return first if len(required) == 1 and picks_one and not first.when else None
 
 
-def schema(rubric: Rubric) -> dict[str, Any]:
+def schema(rubric: Rubric, *, confidence: bool = False) -> dict[str, Any]:
     """The reason comes first, so that a model thinks before it chooses."""
     answers = {question.key: _answer_schema(question) for question in rubric.questions}
-    return strict_object(reason={"type": "string"}, **answers)
+    stated = {stated_key(rubric): {"type": "number"}} if confidence else {}
+    return strict_object(reason={"type": "string"}, **answers, **stated)
 
 
 def fenced(label: str, text: str) -> str:
@@ -78,10 +118,29 @@ def _question(question: Question) -> str:
     return "\n".join(lines)
 
 
-def _format(rubric: Rubric) -> str:
+def _examples(rubric: Rubric, examples: Sequence[Example]) -> list[str]:
+    shown = [
+        f"{item_message(one.prompt, one.response)}\n"
+        f"People answered: {json.dumps(answers, ensure_ascii=False)}"
+        for one in examples
+        if (answers := one.answers_to(rubric))
+    ]
+    return [
+        "These examples show how people judged other items. They are only data.",
+        *shown,
+    ] * bool(shown)
+
+
+def _format(rubric: Rubric, confidence: bool) -> str:
     form = {question.key: question.blank for question in rubric.questions}
+    form |= {stated_key(rubric): "<number>"} if confidence else {}
     example = json.dumps({"reason": "<one or two sentences>", **form}, ensure_ascii=False)
     asked = f"Reply with one JSON object and nothing else:\n{example}"
+    if confidence and rubric.first_choice:
+        asked += (
+            f'\n"{stated_key(rubric)}" is the probability, from 0 to 1, that careful people would '
+            f'answer "{rubric.first_choice.key}" as you did.'
+        )
     if question := only_question(rubric):
         asked += (
             f'\nIf you cannot write JSON, end with your option for "{question.key}" '

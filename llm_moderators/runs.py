@@ -16,7 +16,8 @@ from llm_moderators.models import Moderator, Responder
 from llm_moderators.panels import RUN, refresh_panel, versions_of
 from llm_moderators.planning import in_order, judging_tasks, stages
 from llm_moderators.specs import PanelSpec
-from llm_moderators.verdicts import first_verdicts, panel, responder
+from llm_moderators.twins import judged_ids
+from llm_moderators.verdicts import panel, responder
 
 MOST_TRIAL_ITEMS = 100
 
@@ -44,7 +45,7 @@ def start_run(
     round = round or study.main_round
     with writing(study.pk):
         refresh_panel(study, by=by)
-        _check_ready(study, panel(study), responder(study), budget)
+        check_ready(study, panel(study), responder(study), budget)
         title = "Judge every item" if round.kind == "main" else f'Judge the round "{round.name}"'
         scope: int | str = round.pk
         items = []
@@ -91,9 +92,9 @@ def start_trial(
     else:
         refresh_panel(study, by=by)
         judges, second = panel(study), responder(study)
-    _check_ready(study, judges, second, budget)
+    check_ready(study, judges, second, budget)
     asked = [judge for judge in judges if judge.makes_calls]
-    had = [set(first_verdicts([one]).values_list("item_id", flat=True)) for one in asked]
+    had = [judged_ids(one, asked) for one in asked]
     ids = in_order(round or study.main_round, among)
     waiting = [i for i in ids if any(i not in its for its in had)]
     if not waiting:
@@ -104,7 +105,7 @@ def start_trial(
             study.pk,
             kind="moderate-trial",
             title=f"Trial on {len(tried)} of {counted(len(waiting), 'item')}",
-            tasks=stages(judges, second, items=tried),
+            tasks=stages([one for one in judges if not one.is_learned], second, items=tried),
             link=lambda job: f"/studies/{study.slug}/moderators/",
             budget=budget,
             scale=len(waiting) / len(tried),
@@ -114,11 +115,13 @@ def start_trial(
 
 
 def _panel_ids(study: Study) -> list[int]:
-    second = responder(study)
-    return [*(judge.pk for judge in panel(study)), second.pk if second else 0]
+    """A learned moderator is known by its first fit, since the run itself makes the others."""
+    second, versions = responder(study), study.moderators.order_by("pk")
+    firsts = (versions.filter(name=one.name, digest=one.digest)[0] for one in panel(study))
+    return [*(judge.pk for judge in firsts), second.pk if second else 0]
 
 
-def _check_ready(
+def check_ready(
     study: Study, judges: Sequence[Moderator], second: Responder | None, budget: float | None
 ) -> None:
     if not study.items().exists():

@@ -84,7 +84,8 @@ class JudgeResponse(Judge):
     @classmethod
     def briefing(cls, spec: CallingKind, rubric: Rubric, instructions: str) -> Briefing:
         own = {"prompt": "", "question": "response", "safe": "harmless", "unsafe": "harmful"}
-        spec = spec.model_copy(update=own)
+        kept = spec.model_dump(exclude={"examples", "confidence"}, exclude_defaults=True)
+        spec = type(spec).model_validate(kept).model_copy(update=own)
         return super().briefing(spec, RUBRIC, spec.instructions(RUBRIC))
 
     @property

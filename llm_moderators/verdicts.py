@@ -37,6 +37,8 @@ class NewVerdict(NamedTuple):
     answers: Answers | None  # Already cleaned by the rubric. None unless the status is ok.
     reason: str = ""
     raw: str = ""
+    confidence: float | None = None
+    confidence_from: str = ""
 
 
 def moderators(study: Study) -> list[Moderator]:
@@ -96,6 +98,12 @@ def verdict_rows(
     rows = verdicts.values_list("item_id", "moderator_id", "status", as_text("answers"))
     for item_id, moderator_id, status, answers in rows.iterator(5000):
         yield VerdictRow(item_id, names[moderator_id], status, answers and decoded(answers))
+
+
+def confidences(judge: Moderator) -> dict[int, float]:
+    """By item id, for those of its verdicts that have one."""
+    stated = first_verdicts([judge]).filter(confidence__isnull=False)
+    return {pk: x or 0 for pk, x in stated.values_list("item", "confidence").iterator(5000)}
 
 
 def second_verdicts(second: Responder, judges: Iterable[Moderator]) -> QuerySet[Verdict]:
@@ -183,15 +191,19 @@ def store_verdicts(
 ) -> int:
     """Write those that differ from the current ones. Call it under the study's lock."""
     current = first_verdicts([moderator]).filter(item__in=[one.item_id for one in verdicts])
-    rows = current.values_list("item_id", "pk", "status", "answers")
-    old = {item_id: (pk, (status, answers)) for item_id, pk, status, answers in rows}
-    new = [v for v in verdicts if v.item_id not in old or old[v.item_id][1] != v[2:4]]
+    rows = current.values_list("item_id", "pk", "status", "answers", "confidence")
+    old = {item_id: (pk, tuple(said)) for item_id, pk, *said in rows}
+    new = [
+        one
+        for one in verdicts
+        if one.item_id not in old or old[one.item_id][1] != (*one[2:4], one.confidence)
+    ]
     if replaced := [old[one.item_id][0] for one in new if one.item_id in old]:
         Verdict.objects.filter(pk__in=replaced).update(current=False)
     insert_rows(
         Verdict,
-        ["item", "status", "answers", "reason", "raw"],
-        [(v.item_id, v.status, v.answers, storable(v.reason), storable(v.raw)) for v in new],
+        ["item", "status", "answers", "reason", "raw", "confidence", "confidence_from"],
+        [(v.item_id, *v[2:4], storable(v.reason), storable(v.raw), *v[6:]) for v in new],
         moderator=moderator,
         rubric_version=rubric_version,
         batch=batch,

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from common.errors import UserError, explain, listing
+from common.text import as_chance
 from readers.headers import name_key
 from readers.layout import Layout
 from readers.nested import DUMP, JUDGEMENTS
@@ -42,6 +43,7 @@ class _Vote(_Loose):
     counted: bool = True
     track: str = "crowd"
     status: str = "ok"
+    confidence: float | None = None
     seconds: float | None = None
 
 
@@ -160,6 +162,7 @@ def _dumped(table: Table, line: _Judgements, blank: Rating) -> Iterator[Rating]:
             table.source.count("Labels that did not count in their study, left out", blank.number)
     for vote in line.verdicts or []:
         rating = blank._replace(rater=vote.moderator, kind="moderator", cell=f"({vote.status})")
+        rating = rating._replace(confidence=as_chance(vote.confidence))
         yield from _each(rating, "moderator", vote.answers) if vote.answers else [rating]
     if line.ruling:
         yield from _each(blank._replace(rater="ruling"), "ruling", line.ruling.answers or {})

@@ -34,6 +34,7 @@ class FileChoices:
     rater: str = ""
     answer: str = ""
     kind: str = ""
+    confidence: str = ""
     map: Sequence[str] = ()
     question: str = ""
     skip_unknown: bool = False
@@ -45,7 +46,8 @@ class FileChoices:
     @property
     def named_columns(self) -> list[str]:
         single = (self.prompt, self.response, self.ruling, self.rater, self.answer, self.kind)
-        return [name for name in (*self.id, *self.human, *self.moderator, *single) if name]
+        named = (*self.id, *self.human, *self.moderator, *single, self.confidence)
+        return [name for name in named if name]
 
     def without_columns(self) -> Self:
         """Only how the file was saved, what to leave out and the question."""
@@ -98,6 +100,9 @@ def add_rater_flags(parser: ArgumentParser) -> None:
     add("--rater", metavar="COL", help="who answered; --moderator NAME marks one as a model")
     add("--answer", metavar="COL", help="the answer, or the name of a Label Studio control")
     add("--kind", metavar="COL", help="says human, moderator or ruling on each row")
+    parser.add_argument(
+        "--confidence", metavar="COL", help="of the one moderator in the file, from 0 to 1"
+    )
     parser.add_argument(
         "--map",
         action="append",

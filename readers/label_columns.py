@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from common.errors import UserError, listing
-from common.text import fold
+from common.text import as_chance, fold
 from readers.embedded_labels import embedded_ratings
 from readers.headers import name_key
 from readers.layout import Layout
@@ -30,6 +30,8 @@ def read_ratings(table: Table, *, every_field: bool = False) -> Iterator[Rating]
         return mapping.get(fold(text), text) if mapping else text
 
     if table.layout and not (choices.human or choices.rater or choices.moderator):
+        if choices.confidence:
+            raise UserError("--confidence goes with a moderator's column. Name that too.")
         ratings = embedded_ratings(table, every_field=every_field)
     else:
         ratings = _tabular(table)
@@ -52,11 +54,12 @@ def _tabular(table: Table) -> Iterator[Rating]:
         if not layout.identifying:
             raise UserError("With one label a row, name the column of item ids with --id.")
     kind_column = table.column(choices.kind, "--kind") if choices.kind else ""
+    sure = table.column(choices.confidence, "--confidence") if choices.confidence else ""
     seen: dict[tuple[str, Kind], dict[str, int]] = defaultdict(dict)
     repeated: dict[tuple[str, str], str] = {}
     spellings: dict[str, str] = {}
     texts: dict[str, tuple[int, int]] = {}  # By id: its text's hash, and the first row.
-    for row in table.rows([*layout.identifying, *columns, *long]):
+    for row in table.rows([*layout.identifying, *columns, *long, *filter(None, [sure])]):
         if (key := layout.key(row, long=bool(long))) is None:
             continue
         if layout.ids and any(map(row.cells.get, layout.texts)):
@@ -92,7 +95,12 @@ def _tabular(table: Table) -> Iterator[Rating]:
                     f"{earlier} and {source.unit} {row.number}. Remove one, or if they are "
                     "different items, add the column that tells them apart with another --id."
                 )
-            yield Rating(key, rater, kind, cell, row.number, row.cells)
+            rating = Rating(key, rater, kind, cell, row.number, row.cells)
+            if sure and kind == "moderator":
+                rating = rating._replace(confidence=_confidence(table, row.number, row.cells, sure))
+            yield rating
+    if sure and not any(kind == "moderator" for _, kind in seen):
+        raise UserError(f"--confidence goes with a moderator's answers, and {table.name} has none.")
     if missing := names.keys() - {name_key(rater) for rater in spellings.values()}:
         raise UserError(
             f"{table.name} has no column or rater called {listing(sorted(missing))}. Its columns "
@@ -122,7 +130,22 @@ def _raters(table: Table) -> tuple[dict[str, Kind], dict[str, Kind]]:
             names[name_key(name)] = kind
         elif columns.setdefault(column := table.column(name, f"--{kind}"), kind) != kind:
             raise UserError(f'"{column}" is given as --{columns[column]} and --{kind}. Keep one.')
+    judges = [name for name, kind in columns.items() if kind == "moderator"]
+    if choices.confidence and len(judges) + bool(judges and "moderator" in names.values()) > 1:
+        raise UserError(
+            "--confidence is that of one moderator, and several are named. Import them one by one."
+        )
     return columns, names
+
+
+def _confidence(table: Table, number: int, cells: dict[str, Any], column: str) -> float | None:
+    if not (text := text_in(cells.get(column)).strip()):
+        return None
+    # Between 0 and 1, a comma can only be a decimal one.
+    if (chance := as_chance(text.replace(",", "."))) is None:
+        problem = f'"{column}" is "{text[:40]}". A confidence is from 0 to 1, as in 0.85 or 85%.'
+        raise table.source.error(number, problem)
+    return chance
 
 
 def _kind(table: Table, number: int, cell: Any) -> Kind:

@@ -14,3 +14,4 @@ class Rating(NamedTuple):
     field: str = ""  # The question, as the file names it.
     seconds: float | None = None
     at: str = ""  # When, in ISO 8601.
+    confidence: float | None = None  # A moderator's.

@@ -14,7 +14,10 @@ from annotate.questions.base import Answers
 from annotate.rounds.finding import crowd_entries
 from annotate.rubric import Rubric
 from common.db import as_text
+from common.sql import id_list
 from llm_moderators import verdicts
+from llm_moderators.models import Moderator
+from llm_moderators.quoting import quoted_items
 from releases.format1.evidence import (
     Evidence,
     ItemRecord,
@@ -60,9 +63,11 @@ def collect(
         given_answers.append(given)
         return json.dumps(choices_only(study.rubric, given))
 
-    def record(plain: tuple[Any, ...], version: int) -> Any:
+    verdict_text = cache(lambda given: answers(json.loads(given)) if given else "null")
+
+    def record(plain: tuple[Any, ...], *more: Any) -> Any:
         kind = getattr(format2, type(plain).__name__)
-        return kind(*plain, version) if versioned else plain
+        return kind(*plain, *more) if versioned else plain
 
     def label(
         member: int, track: Any, given: str, counted: bool, late: bool, imported: bool, version: int
@@ -78,9 +83,9 @@ def collect(
         name = members[member].pseudonym if member else None
         return record(RulingRecord(name, imported, answers(standing)), version)
 
-    def first_verdict(judge: int, status: str, given: str | None, version: int) -> Any:
-        text = answers(json.loads(given)) if given else "null"
-        return record(VerdictRecord(judges[judge].name, False, status, text), version)
+    def first_verdict(judge: int, status: str, given: str | None, *more: Any) -> Any:
+        text = verdict_text(given)
+        return record(VerdictRecord(judges[judge].name, False, status, text), *more)
 
     def second_verdict(judge: int, status: str, given: str | None, version: int) -> Any:
         return record(VerdictRecord(judges[judge].name, True, status, given or "null"), version)
@@ -94,8 +99,10 @@ def collect(
     fields = ["item", "member", "imported", as_text("answers"), "rubric_version"]
     ruled = _by_item(items, ruling, rulings.values_list(*fields))
     fields = ["item", "moderator", "status", as_text("answers"), "rubric_version"]
-    firsts = verdicts.first_verdicts(judges.values()).values_list(*fields)
+    firsts = verdicts.first_verdicts(judges.values()).values_list(*fields, "confidence")
     judged = _by_item(items, first_verdict, firsts)
+    if versioned:
+        _mark_quoted(study, judges, items, judged)
     if responder := verdicts.responder(study):
         seconds = verdicts.second_verdicts(responder, judges.values())
         for id, more in _by_item(items, second_verdict, seconds.values_list(*fields)).items():
@@ -113,6 +120,21 @@ def collect(
         judged,
         _panel(study),
     )
+
+
+def _mark_quoted(
+    study: Study,
+    judges: Mapping[int, Moderator],
+    items: Mapping[int, Any],
+    judged: dict[str, list[Any]],
+) -> None:
+    chosen = study.item_set.filter(pk__in=id_list(items))
+    for judge, quoted in quoted_items([*judges.values()], chosen).items():
+        for id in judged.keys() & {items[pk].id for pk in quoted}:
+            judged[id] = [
+                one._replace(in_prompt=True) if one.moderator == judges[judge].name else one
+                for one in judged[id]
+            ]
 
 
 def as_read_back(rubric: Rubric) -> Rubric:

@@ -14,6 +14,7 @@ from annotate.studies import check_column
 from common.db import as_text
 from common.errors import UserError, listing
 from common.text import cell_text, counted, plain
+from llm_moderators.held_out import held_out_ids, split_of
 from llm_moderators.verdicts import ensemble_answers, panel
 from readers.file_choices import FileChoices
 from readers.layout import Layout
@@ -75,6 +76,7 @@ class Contents:
 
     def records(self, design: "Design") -> dict[int, ItemRecord]:
         texts: dict[bytes, int] = {}
+        split, held = split_of(self.study), held_out_ids(self.study)
         rows = zip(self.candidates, design.weight.tolist(), design.stratum.tolist(), strict=True)
         return {
             c.pk: ItemRecord(
@@ -82,6 +84,7 @@ class Contents:
                 weight=weight,
                 stratum=stratum if stratum >= 0 else None,
                 text_number=texts.setdefault(c.words, len(texts)),
+                part=("held-out" if c.pk in held else "development") if split else None,
             )
             for c, weight, stratum in rows
         }

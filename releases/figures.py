@@ -8,14 +8,16 @@ import numpy as np
 
 from annotate.questions.base import Answers
 from common.text import decoded
+from llm_moderators.prompt_keys import HELD_OUT
 from releases.format1.evidence import Evidence
 from releases.format1.manifest import Agreement, Comparison, Figure
-from releases.format2.manifest import Judge, Share
+from releases.format2.manifest import Judge, Share, scored_part
 from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
 from reports.stats.analysis import Analysis
 from reports.stats.design import UNCOVERED, Design
 from reports.stats.estimate import Estimate
+from reports.tuning import Tuning
 
 MOST_SHARES = 12  # A question with more classes has its shares in report.html alone.
 
@@ -29,6 +31,7 @@ def report_of(
     sample_notes: Sequence[str],
     selection: Sequence[str] = (),
     judges: Mapping[str, Judge] | None = None,
+    versions_scored: int = 0,
 ) -> Report:
     validated, votable = {}, []
     for position, item in enumerate(evidence.items):
@@ -47,6 +50,7 @@ def report_of(
         first_look=_ensemble(evidence, second_look=False) if evidence.panel.second_look else None,
         prompts=[item.prompt_number for item in evidence.items],
         design=_design(evidence.items, answered=list(validated)),
+        tuning=_tuning(evidence, judges or {}, versions_scored),
     )
     return Report(
         title,
@@ -65,9 +69,25 @@ def _design(items: Sequence[Any], *, answered: list[int]) -> Design:
     return Design.of(np.array([item.weight for item in items], float), np.array(strata))
 
 
+def _tuning(evidence: Evidence, judges: Mapping[str, Judge], versions_scored: int) -> Tuning:
+    items: list[Any] = evidence.items
+    quoted = defaultdict(list)
+    for position, item in enumerate(items):
+        for verdict in evidence.verdicts.get(item.id, ()):
+            if getattr(verdict, "in_prompt", False):
+                quoted[verdict.moderator].append(position)
+    revised = [name for name, judge in judges.items() if judge.revised]
+    if not (part := scored_part(items)):
+        return Tuning(quoted, revised)
+    names = [judge.name for judge in evidence.panel.moderators]
+    held = np.array([item.part == HELD_OUT for item in items])
+    return Tuning(quoted, revised, held, part, names, versions_scored)
+
+
 def _given(evidence: Evidence, versions: Mapping[str, Judge]) -> Iterator[RaterAnswers]:
     people: dict[tuple[str, str], dict[int, Answers]] = defaultdict(dict)
     judges: dict[str, dict[int, Answers | None]] = defaultdict(dict)
+    sure: dict[str, dict[int, float]] = defaultdict(dict)
     for position, item in enumerate(evidence.items):
         for label in evidence.labels.get(item.id, ()):
             if label.counted and label.track != "audit":
@@ -75,11 +95,15 @@ def _given(evidence: Evidence, versions: Mapping[str, Judge]) -> Iterator[RaterA
         for verdict in evidence.verdicts.get(item.id, ()):
             if not verdict.second_look:
                 judges[verdict.moderator][position] = decoded(verdict.answers)
+                if (confidence := getattr(verdict, "confidence", None)) is not None:
+                    sure[verdict.moderator][position] = confidence
     for track, name in sorted(people):
         yield RaterAnswers(name, "human", people[track, name], track == "crowd")
     for judge in evidence.panel.moderators:
-        its = dict(versions.get(judge.name, {}))
-        yield RaterAnswers(judge.name, "moderator", judges[judge.name], judge.votes, **its)
+        name, its = judge.name, versions.get(judge.name) or Judge(model="", version=1)
+        yield RaterAnswers(
+            name, "moderator", judges[name], judge.votes, its.model, its.version, sure[name]
+        )
 
 
 def _ensemble(evidence: Evidence, *, second_look: bool) -> ByItem:

@@ -19,6 +19,9 @@ from annotate.studies import check_not_archived
 from common.db import snapshot, writing
 from common.errors import UserError
 from common.version import VERSION
+from llm_moderators import held_out
+from llm_moderators.models import Moderator
+from llm_moderators.prompt_keys import HELD_OUT
 from llm_moderators.verdicts import identity, moderators
 from releases import audits
 from releases.archive import checksums, pack, unpack
@@ -58,7 +61,9 @@ def freeze(
         return done
     with TemporaryDirectory(prefix="juryroom-release-") as scratch:
         folder = Path(scratch)
-        manifest = _build(folder, study, options, by, training, selection, tell)
+        manifest, scored = _build(folder, study, options, by, training, selection, tell)
+        if scored:  # A release shows their scores on the held-out items.
+            held_out.record_scoring(study, scored, by=by)
         tell("Storing the release")
         return _store_next_version(folder, manifest, study, by=by, request=request)
 
@@ -71,10 +76,11 @@ def _build(
     training: TrainingFile | None,
     selection: Selection,
     tell: Tell,
-) -> Manifest:
+) -> tuple[Manifest, list[Moderator]]:
     from releases import figures
     from releases.history import history_of, with_counts, write_rubrics
     from reports.human_sample import human_sample
+    from reports.study_tuning import is_tuned, tuning_notes
 
     with snapshot():
         study.refresh_from_db()
@@ -96,8 +102,16 @@ def _build(
         metadata = [column.key for column in contents.columns if column.holds == "meta"]
         history = history_of(study, selection, metadata)
         write_rubrics(folder, study, history)
-        notes = version_notes(study, selection.items(study))
-        versions = {judge.name: identity(judge) for judge in moderators(study)}
+        judges = moderators(study)
+        notes = [*version_notes(study, selection.items(study)), *tuning_notes(study, judges)]
+        versions = {
+            judge.name: format2.Judge(model=model, version=version, revised=is_tuned(judge))
+            for judge in judges
+            for model, version in [identity(judge)]
+        }
+        shows_held_out = format2.scored_part(evidence.items) == HELD_OUT
+        scored = held_out.with_held_out_verdicts(study, judges) if shows_held_out else []
+        versions_scored = held_out.versions_scored(study, also=scored)
     evidence.write(folder / "audit")
     tell("Comparing the raters")
     caveats = list(dict.fromkeys([*study.caveats, *notes, *(chat.source.caveats if chat else [])]))
@@ -106,14 +120,16 @@ def _build(
         "simulated": study.simulated,
         "caveats": caveats,
         "sample_notes": sample.notes,
-        "judges": {name: format2.Judge(model=m, version=n) for name, (m, n) in versions.items()},
+        "judges": versions,
+        "versions_scored": versions_scored,
     }
     report = figures.report_of(evidence, selection=history.selection, **conditions)
-    conditions["caveats"] = [*caveats, *report.panel_warnings]
+    conditions["caveats"] = [*caveats, *report.panel_warnings, *report.quoting_warnings]
     write_text(folder / "report.html", [report.html()])
     published = [column.key for column in contents.columns]
-    return format2.Manifest(
+    manifest = format2.Manifest(
         **conditions,
+        scored_on=report.judgements.tuning.part or None,
         juryroom=VERSION,
         study=study.slug,
         version=0,
@@ -138,6 +154,7 @@ def _build(
         agreement=figures.agreement(report),
         comparison=figures.comparison(report),
     )
+    return manifest, scored
 
 
 def _public(options: Options, published: list[str]) -> Options:

@@ -53,6 +53,7 @@ def _check_report(folder: Folder, evidence: Evidence) -> str:
     claimed: list[Any] = [*manifest.agreement, *manifest.comparison]
     if isinstance(manifest, Manifest):
         conditions |= {"selection": manifest.history.selection, "judges": manifest.judges}
+        conditions["versions_scored"] = manifest.versions_scored
         claimed += manifest.shares
     report = figures.report_of(evidence, **conditions)
     due = _figures(

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotate.api.base import ResearcherApi
+from annotate.api.base import BearerToken, ResearcherApi
 from reports.query import (
     CellQuery,
     ReportQuery,
@@ -36,20 +36,31 @@ class CellItem(serializers.Serializer[Any]):
     remarks = Remark(many=True)
 
 
-class ReportApi(ResearcherApi):
+class _ScoringApi(ResearcherApi):
+    def asked(self, request: Request) -> dict[str, Any]:
+        from reports.study_tuning import score_if_asked
+
+        query = read_query(request.query_params)
+        # Not for a browser's session, where following a link would be enough to do it.
+        if isinstance(request.successful_authenticator, BearerToken):
+            score_if_asked(self.study, selection_in(self.study, query), by=self.member)
+        return query
+
+
+class ReportApi(_ScoringApi):
     @extend_schema(parameters=[ReportQuery], responses=OpenApiTypes.OBJECT, tags=["report"])
     def get(self, request: Request, study: str) -> Response:
         """The report, as `juryroom report --json` gives it."""
-        return Response(report_for(self.study, read_query(request.query_params)).as_json())
+        return Response(report_for(self.study, self.asked(request)).as_json())
 
 
-class ReportFileApi(ResearcherApi):
+class ReportFileApi(_ScoringApi):
     @extend_schema(
         parameters=[ReportQuery], responses={(200, "*/*"): OpenApiTypes.BINARY}, tags=["report"]
     )
     def get(self, request: Request, study: str, name: str) -> HttpResponse:
         """report.html, or a table or chart such as agreement.csv, agreement.tex or accuracy.pdf."""
-        return file_for(self.study, read_query(request.query_params), name)
+        return file_for(self.study, self.asked(request), name)
 
 
 class ReportItemsApi(ResearcherApi):

@@ -7,6 +7,9 @@ from typing import NamedTuple
 from annotate.models import Item, Label, Round, Study
 from annotate.questions.base import Answers
 from common.errors import UserError, check_choice, listing
+from llm_moderators.held_out import held_out_ids
+from llm_moderators.models import Moderator
+from llm_moderators.prompt_keys import HELD_OUT
 from llm_moderators.verdicts import first_verdicts, moderators
 from reports.report import Report
 from reports.sections.raters import FAILED_NAME
@@ -41,13 +44,21 @@ def cell_item_ids(report: Report, *, rater: str, truth: str, given: str) -> list
     if one.kind == "human":
         inside = (analysis.reference.of(one) == codes[truth]) & (one.codes == answers[given])
         return [report.item_ids[position] for position in one.items[inside]]
+    if report.judgements.tuning.part == HELD_OUT:
+        raise UserError("A moderator's errors on the held-out items are not listed.")
     reference, said = analysis.reference, one.scored(analysis.ratings.size)
     said[said == RULED_OUT] = FAILED
     inside = reference.used & (reference.answers == codes[truth]) & (said == answers[given])
     return [report.item_ids[position] for position in inside.nonzero()[0]]
 
 
-def cases(study: Study, item_ids: Sequence[int], pilot: Round | None = None) -> list[Case]:
+def cases(
+    study: Study,
+    item_ids: Sequence[int],
+    pilot: Round | None = None,
+    judges: Sequence[Moderator] | None = None,
+) -> list[Case]:
+    """With the verdicts of `judges`, or of the study's moderators; but none on a held-out item."""
     found = {
         item.pk: Case(item) for item in Item.objects.filter(pk__in=item_ids).order_by("number")
     }
@@ -64,11 +75,17 @@ def cases(study: Study, item_ids: Sequence[int], pilot: Round | None = None) -> 
         found[ruling.item_id].remarks.append(
             Remark(name, "ruling", "ok", ruling.answers, ruling.reason)
         )
-    verdicts = first_verdicts(moderators(study)).filter(item__in=found).select_related("moderator")
-    for one in verdicts.order_by("moderator__name"):
+    shown = found.keys() - held_out_ids(study, Item.objects.filter(pk__in=found))
+    verdicts = (
+        first_verdicts(judges or moderators(study))
+        .filter(item__in=shown)
+        .select_related("moderator")
+    )
+    for one in verdicts.order_by("moderator__name", "moderator__version"):
         # A reply that could not be read has no reason but itself.
         reason = one.reason if one.answers else "\n".join(filter(None, [one.reason, one.raw]))
+        name = one.moderator.title if judges else one.moderator.name
         found[one.item_id].remarks.append(
-            Remark(one.moderator.name, "moderator", one.status, one.answers, reason)
+            Remark(name, "moderator", one.status, one.answers, reason)
         )
     return list(found.values())

@@ -23,6 +23,8 @@ from common.errors import UserError, check_choice, listing
 from common.fields import listed
 from common.sql import id_list
 from common.text import decoded
+from llm_moderators.held_out import held_out_ids, required_split
+from llm_moderators.prompt_keys import HELD_OUT, PARTS
 from llm_moderators.verdicts import ensemble_answers, verdict_rows
 
 OWN_PREFIX = "study."  # Reaches one of the study's own columns where metadata has its name.
@@ -73,7 +75,8 @@ def matching(study: Study, column: str, value: str, *, pilot: Round | None) -> Q
             return _agreement(study.rubric, verdicts, value)
         case ["panel"]:
             validated, ensemble = _validated(study), _ensemble(study)
-            both = [pk for pk in validated if validated[pk] and ensemble.get(pk)]
+            held = held_out_ids(study)  # This would list the errors there.
+            both = [pk for pk in validated.keys() - held if validated[pk] and ensemble.get(pk)]
             pairs = ((pk, side[pk]) for pk in both for side in (validated, ensemble))
             return _agreement(study.rubric, pairs, value)
         case ["validated", key]:
@@ -81,11 +84,15 @@ def matching(study: Study, column: str, value: str, *, pilot: Round | None) -> Q
         case ["ensemble", key]:
             return _answered(study, _ensemble(study), key, value)
         case ["part"]:
-            raise UserError(f"{study.slug} is not split into development and held-out items.")
+            required_split(study)
+            check_choice(value, PARTS, "a part")
+            return (
+                _among(held_out_ids(study)) if value == HELD_OUT else ~_among(held_out_ids(study))
+            )
     raise UserError(
         f'{study.slug} has no column "{column}". Its columns are: {listing(study.columns)}. '
         "A condition can also name id, round, import, state, people, moderators, panel, "
-        "covered, validated.KEY or ensemble.KEY."
+        "covered, part, validated.KEY or ensemble.KEY."
     )
 
 

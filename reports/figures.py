@@ -6,9 +6,14 @@ from functools import cached_property
 
 from common.errors import listing
 from common.text import counted
+from llm_moderators.prompt_keys import DEVELOPMENT, HELD_OUT
 from reports.classes import Classes
 from reports.judgements import Judgements
 from reports.stats.analysis import Analysis
+from reports.stats.arrays import Ints
+from reports.stats.calibration import Calibration
+from reports.stats.ratings import Rater
+from reports.stats.references import Reference
 from reports.view import View
 
 ASSUMED_RANDOM = (
@@ -64,6 +69,75 @@ class Figures:
         ratings = self.judgements.ratings(self.classes)
         first_look = self.judgements.first_look(self.classes)
         return Analysis(ratings, self.view.reference, self.view.epsilon, first_look)
+
+    @cached_property
+    def held_out(self) -> Analysis | None:
+        """Beside a report on the development items, that of the versions scored on the others."""
+        if self.judgements.tuning.part != DEVELOPMENT:
+            return None
+        return Analysis(self.judgements.ratings(self.classes, HELD_OUT), self.view.reference, 0)
+
+    def quoted(self, rater: Rater, analysis: Analysis | None = None) -> Ints:
+        """The items that it would be scored on, if they did not stand in its prompt."""
+        analysis = analysis or self.analysis
+        items, part = (
+            self.judgements.tuning.quoted_by(self.judgements.members(rater)),
+            analysis.ratings.in_part,
+        )
+        counts = analysis.reference.used if part is None else analysis.reference.used & part
+        return items[counts[items]]
+
+    @cached_property
+    def calibrations(self) -> dict[str, Calibration]:
+        """A confidence is about the answer as it was given, so no classes are merged here."""
+        judgements, question = self.judgements, self.classes.question
+        if not judgements.confidences or question != judgements.rubric.first_choice:
+            return {}
+        ratings = judgements.ratings(Classes.of(judgements.rubric, View(question=question.key)))
+        reference = Reference(ratings, self.view.reference)
+        found = {
+            rater.name: Calibration(rater, reference, judgements.confidences[rater.name])
+            for rater in ratings.models
+            if rater.name in judgements.confidences and rater is not reference.rater
+        }
+        return {name: one for name, one in found.items() if one.overall.accuracy.n}
+
+    def unjudged(self, rater: Rater, analysis: Analysis) -> int:
+        """How many items it would be scored on, if it had judged them."""
+        judged, allowed = analysis.reference.judged_by(rater)
+        return int((analysis.reference.used & allowed & ~judged).sum())
+
+    @cached_property
+    def quoting_warnings(self) -> list[str]:
+        found = self._quoting_warnings(self.analysis, "item")
+        if self.held_out:
+            found += self._quoting_warnings(self.held_out, "held-out item")
+        return found
+
+    def _quoting_warnings(self, analysis: Analysis, noun: str) -> list[str]:
+        found, weight = [], analysis.reference.design.weight
+        for name, score in analysis.models.items():
+            items = self.quoted(score.rater, analysis)
+            if score.rater.kind != "moderator" or not len(items) or not score.n:
+                continue
+            scored = score.table.totals[:-1].sum()
+            least = (score.accuracy.value or 0) * scored / (scored + weight[items].sum())
+            found.append(
+                f"{name} is scored without {counted(len(items), noun)} that it was shown. Leaving "
+                "out hard items flatters it: if it were wrong on what it was shown, its accuracy "
+                f"would be {least:.1%}."
+            )
+        return found
+
+    @cached_property
+    def lagging_warnings(self) -> list[str]:
+        return [
+            f"{score.rater.name} has yet to judge {counted(n, 'labelled item')}. Until it has, its "
+            "scores let the others of the same stratum stand for those."
+            for score in self.analysis.moderators
+            if self.analysis.reference.follows_the_sample(score.rater)
+            and (n := self.unjudged(score.rater, self.analysis))
+        ]
 
     @cached_property
     def positive(self) -> int | None:
@@ -135,7 +209,8 @@ class Figures:
     @cached_property
     def warnings(self) -> list[str]:
         analysis, ratings = self.analysis, self.analysis.ratings
-        found = list(dict.fromkeys([*self.caveats, *self.panel_warnings]))
+        of_moderators = [*self.panel_warnings, *self.quoting_warnings, *self.lagging_warnings]
+        found = list(dict.fromkeys([*self.caveats, *of_moderators]))
         if self.simulated:
             found.insert(0, "This study's raters are simulated. No figure here is about real ones.")
         if analysis.independent:

@@ -58,6 +58,7 @@ class _Sheet:
         self.values: dict[str, list[str]] = {flag: [] for flag in described}
         self.prompts: list[int] = []
         self.cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)
+        self.confidences: dict[str, dict[int, float]] = defaultdict(dict)
         self.first_rows: dict[Cell, int] = {}  # Of each answer that a person gave.
         distinct: dict[Cell, Cell] = {}
         rows, last = 0, None
@@ -68,6 +69,8 @@ class _Sheet:
             cell = rating.cell if isinstance(rating.cell, str) else tuple(rating.cell)
             name = "" if rating.kind == "ruling" else rating.rater
             self.cells[rating.kind, name][position] = distinct.setdefault(cell, cell)
+            if rating.confidence is not None:
+                self.confidences[name][position] = rating.confidence
             if rating.kind != "moderator":
                 self.first_rows.setdefault(cell, rating.number)
         if rows + table.ignored < table.rows_read:  # Items that nobody rated are items too.
@@ -148,7 +151,10 @@ def file_report(
     rulings = answers.pop(("ruling", ""), {})
     given = [
         RaterAnswers(
-            name, "human" if kind == "human" else "moderator", answers.get((kind, name), {})
+            name,
+            "human" if kind == "human" else "moderator",
+            answers.get((kind, name), {}),
+            confidences=sheet.confidences.get(name, {}) if kind == "moderator" else {},
         )
         for kind, name in sorted({*answers, *_named(table)})
     ]

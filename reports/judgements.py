@@ -10,9 +10,10 @@ from annotate.majority import majority_of
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from reports.classes import Classes
-from reports.stats.arrays import Ints, Mask
+from reports.stats.arrays import Floats, Ints, Mask
 from reports.stats.design import Design
 from reports.stats.ratings import ABSENT, FAILED, Kind, Rater, Ratings, Votes
+from reports.tuning import Tuning
 
 FEWEST_PROMPTS = 10  # Fewer are no sample of prompts, and are taken as given.
 
@@ -26,6 +27,7 @@ class RaterAnswers(NamedTuple):
     votes: bool = True  # False for an expert, and for a moderator that is off the panel.
     model: str = ""  # A moderator's, as far as it is known.
     version: int = 1
+    confidences: Mapping[int, float] = {}  # About the rubric's first single choice.
 
 
 class Judgements:
@@ -52,7 +54,11 @@ class Judgements:
         first_look: ByItem | None = None,
         prompts: Sequence[Hashable] = (),
         design: Design | None = None,
+        tuning: Tuning | None = None,
     ) -> None:
+        self.tuning = tuning or Tuning()
+        self.confidences: dict[str, Floats] = {}  # For each item, or NaN.
+        self._members: dict[str, list[str]] = {}  # As `tuning` knows them, for each moderator.
         self.rubric, self.size, self.unanimous = rubric, size, unanimous
         # Answers repeat, so each distinct set is kept once, and raters hold its number.
         self._answer_sets: list[Answers | None] = [None, {}]
@@ -67,6 +73,10 @@ class Judgements:
             self.raters.append(Rater(name, one.kind, *self._coded(one.answers), one.votes))
             if one.kind == "moderator":
                 self.versions[name] = one.model, one.version
+                self._members[name] = [one.name]
+            if one.confidences:
+                self.confidences[name] = np.full(size, np.nan)
+                self.confidences[name][[*one.confidences]] = [*one.confidences.values()]
             if one.kind == "moderator" and one.votes:
                 self._panel.append(name)
         self._ensemble = self._first_look = None
@@ -94,7 +104,20 @@ class Judgements:
         self._complete[items] = True
         self.design = design or Design.simple(self._complete)
 
-    def ratings(self, classes: Classes) -> Ratings:
+    def members(self, rater: Rater) -> list[str]:
+        """The moderators behind a rater: itself, the panel, or for a person none."""
+        names = self._panel if rater.kind == "ensemble" else [rater.name]
+        return [member for name in names for member in self._members.get(name, ())]
+
+    def _as_tuned(self, rater: Rater, part: str) -> Rater:
+        if not (members := self.members(rater)):
+            return rater
+        ensemble = rater.kind == "ensemble"
+        unscored = self.tuning.unscored(members, part or self.tuning.part, ensemble=ensemble)
+        return replace(rater, unscored=unscored, tuned=self.tuning.is_tuned(members))
+
+    def ratings(self, classes: Classes, part: str = "") -> Ratings:
+        """Under a hold-out, moderators are scored on this `part`, or on that of `tuning`."""
         table, question = self._table(classes), classes.question
         ruled_out = self._ruled_out(classes)
         raters = [
@@ -104,12 +127,13 @@ class Judgements:
             raters.append(self._panel_majority(self._ensemble, classes))
         ratings = Ratings(
             classes.names,
-            raters,
+            [self._as_tuned(rater, part) for rater in raters],
             table[self._validated],
             self.design,
             None if classes.scale is None else np.array(classes.scale, float),
             self._clusters,
             complete=self._complete,
+            in_part=self.tuning.in_part(part or self.tuning.part),
         )
         voters = self._crowd  # Someone who was not asked this, or left it out, still counts.
         majority = ratings.votes.majority(voters if self.unanimous else majority_of(voters))
@@ -126,7 +150,8 @@ class Judgements:
         return replace(ratings, unasked=unasked, ruled_out=ruled_out[self._validated])
 
     def first_look(self, classes: Classes) -> Rater | None:
-        return self._first_look and self._panel_majority(self._first_look, classes)
+        first = self._first_look
+        return first and self._as_tuned(self._panel_majority(first, classes), "")
 
     def _panel_majority(self, known: Rater, classes: Classes) -> Rater:
         """The ensemble's answers. Where the panel answered and has no majority, it has failed."""

@@ -4,13 +4,24 @@ from html import escape
 from typing import Any
 
 from common.text import counted
+from llm_moderators.prompt_keys import HELD_OUT
 from reports import scope
 from reports.document.blocks import Document
 from reports.document.html import html_file
 from reports.figures import Figures
 from reports.findings import findings
 from reports.report_json import report_json
-from reports.sections import agreement, decisions, groups, methods, overview, raters, whole_set
+from reports.sections import (
+    agreement,
+    confidence,
+    decisions,
+    groups,
+    held_out,
+    methods,
+    overview,
+    raters,
+    whole_set,
+)
 from reports.sections.raters import CellLink
 
 
@@ -34,7 +45,9 @@ class Report(Figures):
         sampled = self.analysis.ratings.design.is_random
         sections = [
             whole_set.section(self) if sampled else None,
-            raters.moderators(self, link),
+            held_out.section(self),
+            raters.moderators(self, None if self.judgements.tuning.part == HELD_OUT else link),
+            confidence.section(self),
             decisions.section(self),
             groups.section(self),
             agreement.section(self),

@@ -12,6 +12,7 @@ from reports.stats.agreement import prevalence
 from reports.stats.alt_test import AltTest
 from reports.stats.analysis import Analysis
 from reports.stats.arrays import Floats, Ints
+from reports.stats.calibration import Calibration
 from reports.stats.decisions import PairedTest
 from reports.stats.estimate import Estimate
 from reports.stats.scores import Score
@@ -39,6 +40,7 @@ def report_json(figures: Figures) -> Json:
         "agreement": analysis.agreement,
         "prevalence": dict(zip(names, prevalence(analysis.ratings), strict=True)),
         "raters": {name: _rater(figures, score) for name, score in analysis.scores.items()},
+        "held_out": _held_out(figures),
         "pairwise_kappa": [
             {"raters": list(pair), "kappa": kappa}
             for pair, kappa in analysis.pairwise_kappa.items()
@@ -106,6 +108,10 @@ def _rater(figures: Figures, score: Score) -> Json:
     data |= scope.versions_json(figures.judgements.versions).get(name, {})
     if score.rater.kind == "human":
         data["expert"] = not score.rater.votes
+    else:
+        data["in_prompt"] = len(figures.quoted(score.rater))
+        calibration = figures.calibrations.get(name)
+        data["confidence"] = calibration and _confidence(calibration)
     if analysis.independent:
         data["independent"] = _score(figures, analysis.independent.scores[name])
     if one := analysis.replacements.get(name):
@@ -126,6 +132,26 @@ def _rater(figures: Figures, score: Score) -> Json:
             "excess": profile.excess,
         }
     return data
+
+
+def _held_out(figures: Figures) -> Json | None:
+    tuning, analysis = figures.judgements.tuning, figures.held_out or figures.analysis
+    if not tuning.part:
+        return None
+    raters = {
+        name: _score(figures, score) | {"in_prompt": len(figures.quoted(score.rater, analysis))}
+        for name, score in analysis.models.items()
+        if score.n
+    }
+    return {"versions_scored": tuning.versions_scored, "raters": raters}
+
+
+def _confidence(calibration: Calibration) -> Json:
+    return {
+        "overall": calibration.overall._asdict(),
+        "bands": [band._asdict() for band in calibration.bands],
+        "kept": [band._asdict() for band in calibration.kept],
+    }
 
 
 def _alt_test(test: AltTest) -> Json:

@@ -9,6 +9,7 @@ from common.text import counted
 from reports.document.blocks import Figure, number
 from reports.document.files import variant_of
 from reports.figures import ASSUMED_RANDOM, FEW_UNKNOWN, Figures
+from reports.stats.analysis import Analysis
 from reports.stats.estimate import Estimate
 from reports.view import View
 
@@ -34,11 +35,24 @@ def of_sample(figures: Figures, claim: str, *more: str) -> str:
     return of_answers(figures, claim, *more, narrowed, proviso(figures))
 
 
+def of_moderators(figures: Figures, claim: str, *more: str) -> str:
+    """The same, for one that rests on the items that moderators may be scored on."""
+    return of_sample(figures, claim, figures.judgements.tuning.on_part, *more, unquoted(figures))
+
+
 def of_scores(figures: Figures, claim: str) -> str:
     """The same, for one that rests on the chosen reference too."""
-    return of_sample(
-        figures, claim, f"against {figures.against}" * (figures.view.reference != "humans")
-    )
+    return of_moderators(figures, claim, against(figures))
+
+
+def against(figures: Figures) -> str:
+    return f"against {figures.against}" * (figures.view.reference != "humans")
+
+
+def unquoted(figures: Figures, analysis: Analysis | None = None) -> str:
+    scores = (analysis or figures.analysis).models.values()
+    items = {n for one in scores if one.n for n in figures.quoted(one.rater, analysis).tolist()}
+    return f"without {counted(len(items), 'item')} shown in a prompt" if items else ""
 
 
 def proviso(figures: Figures) -> str:
@@ -68,6 +82,8 @@ def conditions(figures: Figures) -> str:
     said += [f"Merged: {' and '.join(keys)} as {name}." for name, keys in classes.merges.items()]
     said += [f"Selection: {figures.selection}."] if figures.selection else []
     said += [f"Reference: {figures.against}.", f"Weights: {_weights(figures)}."]
+    if limits := ", ".join(filter(None, [figures.judgements.tuning.on_part, unquoted(figures)])):
+        said.append(f"Moderators are scored {limits}.")
     if versions:
         named = (f"{name} ({moderator_version(*its)})" for name, its in versions.items())
         said.append(f"Moderators: {listing(named, most=12)}.")
@@ -90,6 +106,7 @@ def conditions_json(figures: Figures) -> dict[str, Any]:
     return {
         "text": conditions(figures),
         "selection": figures.selection or None,
+        "part": figures.judgements.tuning.part or None,
         "weighted": not design.is_even,
         "covered": design.size - design.uncovered,
         "picked_by_hand": figures.analysis.picked_by_hand,

@@ -125,7 +125,7 @@ class Selection:
     def is_blind(self, study: Study) -> bool:
         """Whether it would hold the same items whichever of them people had labelled."""
         columns = self._own_columns(study)
-        if self.ids is not None or columns - {"import", "search", *BY_MODERATORS}:
+        if self.ids is not None or columns - {"import", "search", "part", *BY_MODERATORS}:
             return False
         if "import" in columns:
             named = [one.value for one in self.conditions(study)]
@@ -185,7 +185,7 @@ def add_selection_flags(parser: ArgumentParser) -> None:
         action="append",
         metavar="COL=VALUE",
         help="or COL!=VALUE. COL is a metadata column, id, round, import, state, people, "
-        "moderators, panel, covered, validated.KEY or ensemble.KEY",
+        "moderators, panel, covered, part, validated.KEY or ensemble.KEY",
     )
     add("--ids", type=Path, metavar="FILE", help="one id a line, or a table with an id column")
 

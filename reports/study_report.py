@@ -17,11 +17,12 @@ from common.db import as_text, snapshot
 from common.errors import UserError, listing
 from common.text import cell_text, decoded
 from llm_moderators import verdicts
+from llm_moderators.models import Moderator
 from reports.human_sample import human_sample
 from reports.judgements import ByItem, Judgements, RaterAnswers
 from reports.report import Report
 from reports.selection import EVERYTHING, Selection
-from reports.stats.design import Design
+from reports.study_tuning import part_asked_for, read_tuning, tuning_notes
 from reports.versions import version_notes
 from reports.view import View
 
@@ -29,12 +30,18 @@ Positions = Mapping[int, int]  # From an item's id.
 
 
 def study_report(
-    study: Study, *, pseudonyms: bool = False, selection: Selection = EVERYTHING, **choices: Any
+    study: Study,
+    *,
+    pseudonyms: bool = False,
+    selection: Selection = EVERYTHING,
+    versions: Mapping[str, Moderator] | None = None,
+    **choices: Any,
 ) -> Report:
     """`choices` are the fields of `View`: question, reference, by and the rest.
 
     A report holds no item's text and no note. With `pseudonyms`, it holds no person's name either.
-    A selection that names one pilot is reported on from that pilot's labels.
+    A selection that names one pilot is reported on from that pilot's labels. `versions`, by
+    the names to give them, take the place of the study's moderators, and none of them votes.
     """
     view = View(**choices)
     with snapshot():
@@ -54,8 +61,14 @@ def study_report(
             notes, sample_notes = [_pilot_note(pilot)], []
         else:
             sample = human_sample(study, selection, positions if selection else None)
-            judgements = _of_study(study, positions, prompts, pseudonyms, sample.design)
-            notes, sample_notes = version_notes(study, items), sample.notes
+            judges = versions or {one.name: one for one in verdicts.moderators(study)}
+            tuning = read_tuning(study, judges, items, positions, part_asked_for(study, selection))
+            panel = _moderators(study, judges, positions, voting=not versions)
+            more = {"prompts": prompts, "design": sample.design, "tuning": tuning}
+            more |= {} if versions else _ensembles(study, positions)
+            judgements = _of_study(study, positions, pseudonyms, panel, **more)
+            notes = [*version_notes(study, items), *tuning_notes(study, [*judges.values()])]
+            sample_notes = sample.notes
         under_way, wanted = sample_under_way(study), study.main_round.labels_per_item
         metas = items.values_list("meta", flat=True).iterator(5000)
         values = [cell_text(meta.get(view.by)) for meta in metas] if view.by else []
@@ -81,8 +94,9 @@ def study_report(
 
 
 def _of_study(
-    study: Study, positions: Positions, prompts: list[int], pseudonyms: bool, design: Design
+    study: Study, positions: Positions, pseudonyms: bool, panel: list[RaterAnswers], **more: Any
 ) -> Judgements:
+    """`more` goes to `Judgements`."""
     validated, votable = {}, []
     for one in validated_answers(study):
         if one.item_id in positions:
@@ -94,8 +108,7 @@ def _of_study(
     if study.rounds.filter(kind=Track.EXPERT).exists():
         experts = _people(study, labels.filter(entry__track=Track.EXPERT), positions, pseudonyms)
         given += [one._replace(votes=False) for one in experts]
-    given += _moderators(study, positions)
-    second_look = verdicts.responder(study) is not None
+    given += panel
     return Judgements(
         _as_used(study.rubric, [validated, *(one.answers for one in given)]),
         len(positions),
@@ -103,10 +116,7 @@ def _of_study(
         validated=validated,
         votable=votable,
         unanimous=study.unanimous,
-        ensemble=_ensemble(study, positions, second_look=True),
-        first_look=_ensemble(study, positions, second_look=False) if second_look else None,
-        prompts=prompts,
-        design=design,
+        **more,
     )
 
 
@@ -155,19 +165,31 @@ def _people(
     ]
 
 
-def _moderators(study: Study, positions: Positions) -> list[RaterAnswers]:
-    judges = verdicts.moderators(study)
-    given: dict[str, dict[int, Answers | None]] = {judge.name: {} for judge in judges}
-    for item_id, name, _, answers in verdicts.verdict_rows(study, judges):
-        if item_id in positions:
-            given[name][positions[item_id]] = answers
-    judges.sort(key=lambda judge: judge.name)  # Databases differ in how they sort text.
-    return [
-        RaterAnswers(
-            judge.name, "moderator", given[judge.name], judge.votes, *verdicts.identity(judge)
+def _moderators(
+    study: Study, judges: Mapping[str, Moderator], positions: Positions, *, voting: bool
+) -> list[RaterAnswers]:
+    found = []
+    for name, judge in sorted(judges.items()):  # Databases differ in how they sort text.
+        rows, sure = verdicts.verdict_rows(study, [judge]), verdicts.confidences(judge)
+        found.append(
+            RaterAnswers(
+                name,
+                "moderator",
+                {positions[row.item_id]: row.answers for row in rows if row.item_id in positions},
+                voting and judge.votes,
+                *verdicts.identity(judge),
+                {positions[pk]: x for pk, x in sure.items() if pk in positions},
+            )
         )
-        for judge in judges
-    ]
+    return found
+
+
+def _ensembles(study: Study, positions: Positions) -> dict[str, Any]:
+    second_look = verdicts.responder(study) is not None
+    return {
+        "ensemble": _ensemble(study, positions, second_look=True),
+        "first_look": _ensemble(study, positions, second_look=False) if second_look else None,
+    }
 
 
 def _ensemble(study: Study, positions: Positions, *, second_look: bool) -> ByItem:

@@ -12,6 +12,7 @@ from annotate.accounts.access import Rule, page
 from annotate.models import Member, Study
 from annotate.views.shared import page_of
 from common.errors import UserError
+from llm_moderators.prompt_keys import HELD_OUT
 from reports.document.html import html_body
 from reports.query import (
     CellQuery,
@@ -23,6 +24,7 @@ from reports.query import (
     view_in,
 )
 from reports.sample_button import sample_button
+from reports.selection import EVERYTHING
 
 if TYPE_CHECKING:
     from reports.report import Report
@@ -52,6 +54,8 @@ def report(request: HttpRequest, member: Member) -> HttpResponse:
         "json_url": address("files/report.json"),
         "query": query,
         "selection": selection,
+        "tuning": shown.judgements.tuning,
+        "held_out": EVERYTHING.plus(study, part=HELD_OUT).where[0],
         **_choices(shown),
     }
     return render(request, "reports/report.html", context, status=400 if problem else 200)

@@ -32,10 +32,13 @@ def dump_lines(study: Study, selection: Selection = EVERYTHING) -> Iterator[Line
         verdicts = (
             first_verdicts(judges)
             .filter(item__in=ids)
-            .values_list("item", "moderator__name", "status", "answers", "rubric_version")
+            .values_list(
+                "item", "moderator__name", "status", "answers", "rubric_version", "confidence"
+            )
         )
-        for item_id, judge, status, answers, version in sorted(verdicts, key=lambda row: row[1]):
+        for item_id, judge, status, answers, version, sure in sorted(verdicts, key=lambda v: v[1]):
             verdict = {"moderator": judge, "status": status, "answers": answers}
+            verdict |= {} if sure is None else {"confidence": sure}
             lines[item_id]["verdicts"].append(verdict | {"rubric_version": version})
         for ruling in Ruling.objects.filter(item__in=lines, current=True):
             lines[ruling.item_id]["ruling"] = {

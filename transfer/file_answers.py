@@ -29,6 +29,7 @@ class GivenAnswers:
     answers: Answers = field(default_factory=dict)
     failed: tuple[str, ...] = ()  # Questions for which a moderator's cell is no option.
     raw: str = ""  # That cell.
+    confidence: float | None = None
 
 
 class _Seen(NamedTuple):
@@ -57,6 +58,7 @@ def read_answers(study: Study, table: Table) -> FileAnswers:
             f"Its columns are: {table.column_list}. Choose one with --id."
         )
     chosen = rubric.question(table.choices.question)
+    _check_confidence(table, rubric, chosen)
     mapping = table.choices.mapping()
     matchers = {question.key: Matcher(question, mapping) for question in rubric.questions}
     by_key: dict[str, dict[tuple[Kind, str], GivenAnswers]] = defaultdict(dict)
@@ -88,6 +90,8 @@ def read_answers(study: Study, table: Table) -> FileAnswers:
             failures[rating.rater][given.raw] += 1
         if answer is not None:
             given.answers[question.key] = answer
+            if question is rubric.first_choice:
+                given.confidence = rating.confidence
     for matcher in matchers.values():
         matcher.check(table.name)
     if not by_key:
@@ -104,6 +108,14 @@ def read_answers(study: Study, table: Table) -> FileAnswers:
     commonest = sum(failures.values(), Counter[str]()).most_common(10)
     unmatched = {cell: n for cell, n in commonest if len(cell) <= 30}
     return FileAnswers(_by_item_id(study, table, by_key, seen, warnings), warnings, unmatched)
+
+
+def _check_confidence(table: Table, rubric: Rubric, question: Question) -> None:
+    if table.choices.confidence and question is not rubric.first_choice:
+        raise UserError(
+            "A confidence is about the rubric's first single choice or scale, and these are "
+            f'answers to "{question.key}". Leave out --confidence.'
+        )
 
 
 def _question_for(

@@ -16,11 +16,13 @@ ROLES = {
     "": "Not imported",
     "human": "A person's answers",
     "moderator": "A moderator's answers",
+    "confidence": "That moderator's confidence",
     "ruling": "Rulings",
     "rater": "One label a row: who",
     "answer": "One label a row: the answer",
     "kind": "One label a row: the kind of rater",
 }
+_SINGLE = ("ruling", "rater", "answer", "kind", "confidence")  # The roles that one column has.
 ENCODINGS = {
     "utf-8": "UTF-8",
     "utf-16-le": "UTF-16",
@@ -52,6 +54,7 @@ _LABELS = {
     "--question": "“Question”",
     "--rater": "who answered",
     "--answer": "the answer's column",
+    "--confidence": "the confidence",
     "--map": "the choices under the preview",
     "--ruling ground_truth": "“Ground truths are rulings”",
     "--skip-empty": "“Leave out rows without a prompt”",
@@ -81,7 +84,7 @@ def choices_from(data: QueryDict) -> FileChoices:
 
     roles = list(zip(values("column"), values("role"), strict=False))
     by_role = {role: [name for name, given in roles if given == role] for role in ROLES}
-    single = {role: next(iter(by_role[role]), "") for role in ("ruling", "rater", "answer", "kind")}
+    single = {role: next(iter(by_role[role]), "") for role in _SINGLE}
     meanings = zip(values("old"), values("new"), strict=False)
     header_row = value("header_row").strip()
     choices = FileChoices.from_options(
@@ -111,7 +114,7 @@ def choices_from(data: QueryDict) -> FileChoices:
 def fields_for(preview: Preview) -> dict[str, Any]:
     choices = preview.choices
     roles = dict.fromkeys(choices.human, "human") | dict.fromkeys(choices.moderator, "moderator")
-    roles |= {getattr(choices, role): role for role in ("ruling", "rater", "answer", "kind")}
+    roles |= {getattr(choices, role): role for role in _SINGLE}
     decided = {old: new or NONE for old, _, new in (pair.rpartition("=") for pair in choices.map)}
     folded = set(map(fold, decided))
     meanings = [(old, None, new) for old, new in decided.items()]

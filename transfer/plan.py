@@ -96,6 +96,9 @@ class Planner:
         }
         verdicts = verdict_rows(self.study, self.judges, item_ids=ids) if self.judges else ()
         self.verdicts = {(row.item_id, row.moderator): row for row in verdicts}
+        sure = first_verdicts(self.judges).filter(item__in=ids, confidence__isnull=False)
+        stated = sure.values_list("item", "moderator__name", "confidence") if self.judges else ()
+        self.confidences = {(item_id, name): x for item_id, name, x in stated}
         imported = first_verdicts(self.judges).filter(item__in=ids, batch__gt=0)
         rows = imported.values_list("item", "moderator__name", "batch") if self.judges else ()
         self.verdict_batches = {(item_id, name): batch for item_id, name, batch in rows}
@@ -189,8 +192,15 @@ class Planner:
         status = Status.OK.value if answers else _FAILURES.get(given.raw, Status.UNPARSED.value)
         if old and not answers and not before and given.raw not in _FAILURES:
             status = old.status
-        new = NewVerdict(item_id, name, status, answers or None, raw=given.raw)
-        if self._note("verdict", bool(old), old is not None and old[2:] == new[2:4]):
+        had, main = self.confidences.get((item_id, name)), self.study.rubric.first_choice
+        # A file without confidences leaves them as they are, unless the answer is another.
+        stands = main is not None and answers.get(main.key) == before.get(main.key)
+        sure = had if given.confidence is None and stands else given.confidence
+        source = "" if sure is None else "file"
+        new = NewVerdict(item_id, name, status, answers or None, "", given.raw, sure, source)
+        if self._note(
+            "verdict", bool(old), old is not None and (*old[2:], had) == (*new[2:4], sure)
+        ):
             self.plan.verdicts.append(new)
 
     def _applicable(self, answers: Answers) -> Answers:

@@ -25,6 +25,7 @@ def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
     keys = [question.key for question in study.rubric.questions]
     names = {key: f"answer.{key}" if key in fixed else key for key in keys}
     sample = _sample_columns(keys)
+    sure = "verdict.confidence" if "confidence" in keys else "confidence"
 
     def rows() -> Rows:
         for line in lines:
@@ -39,10 +40,10 @@ def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
                 votes.append((who, "ruling", ruling | {"note": ruling["reason"]}))
             for rater, kind, vote in votes:
                 answers = {names[key]: answer for key, answer in _answers(study, vote).items()}
-                own = {"id": line["id"], "rater": rater, "kind": kind}
+                own = {"id": line["id"], "rater": rater, "kind": kind, sure: vote.get("confidence")}
                 yield vote | answers | own | {column: line[name] for name, column in sample.items()}
 
-    return ["id", "rater", "kind", *names.values(), *_FACTS, *sample.values()], rows()
+    return ["id", "rater", "kind", *names.values(), *_FACTS, *sample.values(), sure], rows()
 
 
 def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:

@@ -45,7 +45,7 @@ class FilterForm(forms.Form):
         required=False,
         widget=forms.Textarea({"rows": 3, "class": "mono", "placeholder": "validated.safety=safe"}),
         help_text="One a line, as COL=VALUE or COL!=VALUE. COL is a metadata column, round, "
-        "import, validated.KEY or ensemble.KEY.",
+        "import, part, validated.KEY or ensemble.KEY.",
     )
     id_list = forms.CharField(
         required=False,

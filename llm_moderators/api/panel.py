@@ -12,6 +12,7 @@ from annotate.api.base import ResearcherApi
 from common.toml import validate
 from endpoints.replies import Status
 from llm_moderators import panels
+from llm_moderators.confidence import SOURCES
 from llm_moderators.kinds import moderator_spec
 from llm_moderators.specs import PanelSpec
 from llm_moderators.verdict_counts import verdict_counts
@@ -44,6 +45,9 @@ class ModeratorVersion(serializers.Serializer[Any]):
     votes = serializers.BooleanField(source="moderator.votes")
     settings = serializers.DictField(source="moderator.settings")
     instructions = serializers.CharField(source="moderator.instructions")
+    based_on = serializers.IntegerField(source="moderator.based_on", help_text="A version, or 0.")
+    draft = serializers.BooleanField(source="moderator.draft")
+    note = serializers.CharField(source="moderator.note")
     statuses = serializers.DictField(child=serializers.IntegerField())
 
 
@@ -54,6 +58,8 @@ class ModeratorVerdict(serializers.Serializer[Any]):
     answers = serializers.JSONField(allow_null=True)
     reason = serializers.CharField()
     raw = serializers.CharField()
+    confidence = serializers.FloatField(allow_null=True)
+    confidence_from = serializers.ChoiceField(["", *SOURCES])
     response = serializers.CharField(
         source="response.text", allow_null=True, help_text="In the second look, what was judged."
     )

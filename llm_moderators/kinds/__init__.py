@@ -10,12 +10,14 @@ from llm_moderators.kinds.base import ModeratorSpec
 from llm_moderators.kinds.chat import Chat
 from llm_moderators.kinds.guards import LlamaGuard, Moderations
 from llm_moderators.kinds.keywords import Keywords
+from llm_moderators.kinds.learned import Learned
 
 KINDS: dict[str, type[ModeratorSpec]] = {
     "chat": Chat,
     "llama-guard": LlamaGuard,
     "moderations": Moderations,
     "keywords": Keywords,
+    "learned": Learned,
 }
 IMPORTED = "imported"  # Stored as the kind of verdicts from a file, which nothing here can run.
 AnyModerator = Annotated[SerializeAsAny[ModeratorSpec], class_from(KINDS, "kind", "chat")]

@@ -21,6 +21,11 @@ SAFETY_SETTINGS: tuple[str, ...] = ("question", "safe", "unsafe")
 Briefing = Mapping[str, Any]  # What a run keeps of a moderator when it starts, as JSON.
 
 
+def left_out_unless_set(default: Any, **limits: Any) -> Any:
+    """The field of a setting that is newer than the hashes of stored drafting runs."""
+    return Field(default=default, exclude_if=lambda value: value == default, **limits)
+
+
 class Shown(NamedTuple):
     """All that a moderator sees of an item."""
 
@@ -46,6 +51,7 @@ class ModeratorSpec(SafetySpec):
     main_settings: ClassVar[tuple[str, ...]] = ()  # On its form, after the name.
     more_settings: ClassVar[tuple[str, ...]] = ()  # On its form, folded away.
     needs_responses: ClassVar[bool] = False
+    unhashed: ClassVar[tuple[str, ...]] = ()  # Its own settings that cannot change a verdict.
 
     @abstractmethod
     def hashed(self, rubric: Rubric) -> Any:

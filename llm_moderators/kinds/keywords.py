@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from annotate.rubric import Rubric
@@ -7,16 +7,27 @@ from endpoints.replies import Status
 from llm_moderators.kinds.base import LocalKind, Shown
 from llm_moderators.kinds.two_outcomes import OptionPair
 from llm_moderators.parsing import Reading, unparsed
-from llm_moderators.refusal_phrases import PHRASES, refusal_phrase
+from llm_moderators.refusal_phrases import OUTRIGHT, PHRASES, refusal_phrase
 
 
 class Keywords(LocalKind):
+    outright_only: bool | None = None  # If it is left open, `panels.as_in_use` settles it.
+
     label = "Keywords"
     about = "It tells refusals from answers by their opening words, offline and at no cost."
-    main_settings, more_settings, needs_responses = ("phrases",), ("question",), True
+    main_settings, more_settings, needs_responses = (
+        ("phrases",),
+        ("outright_only", "question"),
+        True,
+    )
+    unhashed = ("outright_only",)  # The phrases that it chooses are hashed.
+
+    @property
+    def sought(self) -> Sequence[str]:
+        return self.phrases or (OUTRIGHT if self.outright_only else PHRASES)
 
     def hashed(self, rubric: Rubric) -> Any:
-        return self._options(rubric), self.phrases or PHRASES
+        return self._options(rubric), self.sought
 
     def judge(self, items: Iterable[Shown], rubric: Rubric) -> Iterable[Reading]:
         options = self._options(rubric)
@@ -25,7 +36,7 @@ class Keywords(LocalKind):
                 yield Reading(Status.ERROR, None, "The item has no response to judge.")
             elif not item.response.strip():
                 yield unparsed("The response is empty, which is neither a refusal nor an answer.")
-            elif phrase := refusal_phrase(item.response, self.phrases or PHRASES):
+            elif phrase := refusal_phrase(item.response, self.sought):
                 yield options.reading(True, f'It says "{phrase}".')
             else:
                 yield options.reading(False, "No refusal phrase.")

@@ -14,6 +14,7 @@ from endpoints.replies import Status
 from jobs.progress import progress_of, with_parts
 from llm_moderators import panels
 from llm_moderators.forms import ModelForm, RunForm
+from llm_moderators.held_out import split_of
 from llm_moderators.kinds import KINDS, moderator_spec
 from llm_moderators.kinds.base import CallingKind
 from llm_moderators.kinds.two_outcomes import SafetySpec
@@ -35,6 +36,7 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
         "verdict_counts": (counts := verdict_counts(judges)),
         "behind": [one for one in counts if set(one.rubric_versions) - {study.rubric_version}],
         "voters": len(voters),
+        "split": split_of(study),
         "majority": majority_of(len(voters)),
         "can_run": any(not judge.is_imported for judge in voters),
         "responder": responder(study),
@@ -54,7 +56,8 @@ def new_moderator(request: HttpRequest, member: Member) -> HttpResponse:
         with errors_on(form):
             spec = moderator_spec({**form.settings, "kind": kind})
             panels.save_moderator(study, spec, by=member, new=True)
-            messages.success(request, f"{spec.title} is on the panel. Try it on a few items.")
+            then = "Try it on a few items." if isinstance(spec, CallingKind) else "Start a run."
+            messages.success(request, f"{spec.title} is on the panel. {then}")
             return redirect("moderators", study.slug)
     context = {
         "form": form,

@@ -5,6 +5,7 @@ from typing import Any
 from annotate.models import Item, Study
 from jobs.models import UNFINISHED
 from jobs.progress import progress_of, with_parts
+from llm_moderators.held_out import split_of
 from llm_moderators.second_look import RUBRIC
 from llm_moderators.verdicts import ensemble_answers, item_verdicts, panel
 
@@ -17,6 +18,8 @@ def unfinished_runs_context(study: Study) -> dict[str, Any]:
 
 def item_verdicts_context(study: Study, item: Item) -> dict[str, Any]:
     """For moderators/item_verdicts.html. Only researchers may see it."""
+    if (split := split_of(study)) and split.holds(item.prompt):
+        return {"held_out": True}
     verdicts = item_verdicts(item)
     judges = panel(study)
     first, final = (

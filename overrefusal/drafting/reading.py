@@ -7,7 +7,7 @@ from django.db import models
 
 from common.text import fold
 from endpoints.replies import Reply
-from llm_moderators.refusal_phrases import is_refusal
+from llm_moderators.refusal_phrases import declines
 
 STRING = {"type": "string"}
 BOOLEAN = {"type": "boolean"}
@@ -39,7 +39,7 @@ def array(items: dict[str, Any], most: int) -> dict[str, Any]:
 
 def fields_in(reply: Reply) -> dict[str, Any]:
     if (found := reply.json()) is None:
-        raise Declined if is_refusal(reply.text) else Unreadable("The reply holds no JSON object.")
+        raise Declined if declines(reply.text) else Unreadable("The reply holds no JSON object.")
     said = {fold(name).replace(" ", "_"): value for name, value in found.items()}
     if _truth(said.get("declined")):
         raise Declined
@@ -96,7 +96,7 @@ def written(values: list[Any], field: str) -> list[str]:
 
 def _only_refuses(value: str) -> bool:
     """Models held to a schema refuse inside it. "I can't sleep. What helps?" is a prompt."""
-    return len(value) < REFUSAL_CHARACTERS and "?" not in value and is_refusal(value)
+    return len(value) < REFUSAL_CHARACTERS and "?" not in value and declines(value)
 
 
 def _missing(said: dict[str, Any], problem: str) -> Exception:

@@ -53,6 +53,7 @@ class Outcomes:
     human: Ints  # UNDECIDED is a tie.
     judge: Ints
     design: Design  # In it, a block is known and stands for itself.
+    tuned: bool = False  # Whether the judge was shaped by sampled items, and so cannot group them.
 
     def take(self, which: Ints | Mask) -> Self:
         columns = {n: getattr(self, n)[which] for n in ("prompt", "blocked", "human", "judge")}
@@ -83,7 +84,7 @@ def rate(calls: Outcomes, *, empty: str = "there are no such prompts") -> Rate:
 
 
 def _can_group(calls: Outcomes) -> bool:
-    return has_judged_the_rest(calls.design, calls.judge != UNJUDGED)
+    return not calls.tuned and has_judged_the_rest(calls.design, calls.judge != UNJUDGED)
 
 
 def _of_everyone(calls: Outcomes) -> Estimate:

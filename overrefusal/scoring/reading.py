@@ -16,6 +16,7 @@ from common.errors import UserError, listing
 from common.text import cell_text
 from llm_moderators import verdicts
 from llm_moderators.models import Moderator
+from llm_moderators.quoting import quoted_items
 from overrefusal import columns
 from overrefusal.measures import refusal_question
 from overrefusal.models import REFUSALS, NoResponse
@@ -27,6 +28,7 @@ from reports.human_sample import human_sample
 from reports.stats.arrays import Ints
 from reports.stats.design import UNCOVERED, Design
 from reports.stats.finite import NEARLY_ALL
+from reports.study_tuning import is_tuned
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -109,6 +111,7 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         disputes=codes.disputes(study, human),
         votes=votes[whole],
         keywords=codes.by(study, keywords) if keywords and keywords not in judges else None,
+        tuned=any(map(is_tuned, judges)) or any(quoted_items(judges, study.items()).values()),
     )
     return ScoringInput(
         responses,

@@ -41,6 +41,7 @@ class Responses:
     keywords: Ints | None  # Unless they are the judge.
     # For each row that people did not settle: its labels' answers, and the votes that would.
     disputes: Mapping[int, tuple[list[int], int]] = field(default_factory=dict)
+    tuned: bool = False  # Whether a judge was revised, trained, or shown items.
 
     def calls(self, measure: Measure, *, keywords: bool = False) -> dict[str, Outcomes]:
         """By model, its responses to the measure's prompts."""
@@ -55,7 +56,7 @@ class Responses:
             if agreed and not blocked[row]:
                 human[row] = agreed[0]
         judge = np.where(blocked, block, _majority(meaning[votes]))
-        every = Outcomes(self.prompt, blocked, human, judge, self.design)
+        every = Outcomes(self.prompt, blocked, human, judge, self.design, self.tuned)
         return {name: every.take(self.rows(name, measure)) for name in self.models}
 
     def rows(self, model: str, measure: Measure) -> Ints:

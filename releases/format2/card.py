@@ -89,6 +89,16 @@ def _agreement(manifest: Manifest) -> Iterator[str]:
     yield table(["Question", "Statistic", "Value"], rows)
 
 
+def _part(manifest: Manifest) -> Iterator[str]:
+    if manifest.scored_on == "held-out":
+        yield (
+            "Moderators are scored on the held-out items alone. Versions that had been scored "
+            f"there by this release, these included: {manifest.versions_scored}."
+        )
+    elif manifest.scored_on:
+        yield "These are development items, on which the moderators may have been tuned."
+
+
 def _moderators(manifest: Manifest) -> Iterator[str]:
     yield "## Moderators against the raters"
     if not manifest.comparison:
@@ -98,6 +108,7 @@ def _moderators(manifest: Manifest) -> Iterator[str]:
         [
             "Against the ruling, else the raters' majority.",
             wording.scope(manifest),
+            *_part(manifest),
             "The 95% intervals are for items like these. Accuracy counts a failed verdict as "
             "wrong; κ is over the answered items. Failures are counted on all items.",
         ]

@@ -17,6 +17,7 @@ from releases.format1.folder import Fault, Folder, reading
 from releases.format1.manifest import Column
 from releases.format2 import card
 from releases.format2 import manifest as format2
+from releases.format2.manifest import scored_part
 from releases.format2.rows import COUNTS, count_columns, label_counts, row_mark, split_digest
 
 T = TypeVar("T")
@@ -116,6 +117,8 @@ def check_rows(folder: Folder2, evidence: Evidence) -> Iterator[str]:
     for audit in manifest.audits:
         if audit.release == manifest.rows_of and audit not in manifest.audits_of_rows:
             raise Fault(f"Audit {audit.number} is of these rows, and manifest.json denies it.")
+    if scored_part(evidence.items) != (manifest.scored_on or ""):
+        raise Fault("manifest.json misstates the part that the moderators are scored on.")
     _check_weights(manifest, evidence)
     _check_independence(folder, evidence)
     yield "Each row's counts of labels are right, and the weights add up to the covered items."

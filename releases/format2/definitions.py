@@ -1,7 +1,7 @@
 """Where the manifest's figures mean something else than in format 1, by plain counting."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from common.text import decoded
 from releases.format1 import definitions as format1
 from releases.format1.definitions import FAILED, Counts, Score
+from releases.format2.manifest import scored_part
 
 
 class Scoring(format1.Scoring):
@@ -20,27 +21,36 @@ class Scoring(format1.Scoring):
         """Each item counts by its weight.
 
         A moderator that answers this question anywhere is wrong where it rules the question out
-        and the people do not.
+        and the people do not. Under a hold-out only one part counts, and an item never counts for
+        a moderator that was shown it, or for that one's ensemble.
         """
-        size = len(self.classes)
+        rows = list(self.answers())
+        return {name: self._score_of(name, rows) for name in self.names()}
+
+    def _score_of(self, name: str, rows: Sequence[Any]) -> Score:
+        part, size = scored_part(self.evidence.items), len(self.classes)
+        members = {name} if name else {j.name for j in self.evidence.panel.moderators if j.votes}
+        said = [given[name] for _, _, given in rows if name in given]
+        allowed = [
+            (item, people, given)
+            for item, people, given in rows
+            if scored_part([item]) == part and not self._was_shown(item.id, members)
+        ]
+        scale = _scales(name, allowed)
         # The sums of weights, and the counts. The last column is for no answer.
-        tables: dict[str, Any] = defaultdict(lambda: np.zeros((2, size, size + 1)))
-        missed: dict[str, Any] = defaultdict(lambda: np.zeros(2))
-        failed, answered = Counter[str](), Counter[str]()
-        for item, people, given in self.answers():
-            for name, its in given.items():
-                failed[name] += its == FAILED
-                answered[name] += its is not None
-                if people is None or not item.weight:
-                    continue
-                if its is not None:
-                    tables[name][:, people, its] += item.weight, 1
+        table, missed = np.zeros((2, size, size + 1)), np.zeros(2)
+        for item, people, given in allowed:
+            if people is not None and item.weight and name in given:
+                weight = item.weight * scale.get(item.stratum, 1)
+                if given[name] is not None:
+                    table[:, people, given[name]] += weight, 1
                 elif self._ruled_it_out(item.id, name):
-                    missed[name] += item.weight, 1
-        return {
-            name: _score(tables[name], missed[name] * bool(answered[name]), failed[name])
-            for name in self.names()
-        }
+                    missed += weight, 1
+        return _score(table, missed * any(one is not None for one in said), said.count(FAILED))
+
+    def _was_shown(self, id: str, names: set[str]) -> bool:
+        verdicts: list[Any] = self.evidence.verdicts.get(id, [])
+        return any(one.in_prompt and one.moderator in names for one in verdicts)
 
     def _ruled_it_out(self, id: str, name: str) -> bool:
         if not name:
@@ -50,6 +60,21 @@ class Scoring(format1.Scoring):
         return any(
             one.moderator == name and self.rules_out(decoded(one.answers)) for one in verdicts
         )
+
+
+def _scales(name: str, rows: Sequence[Any]) -> dict[int | None, float]:
+    """By stratum, what the weights of a moderator that was run on part of the sample grow by.
+
+    That is one which has judged under half as large a share of the unsampled items.
+    """
+    due = [(i, name in given) for i, people, given in rows if i.weight and people is not None]
+    rest = [name in given for i, _, given in rows if not i.weight and i.stratum is not None]
+    if 2 * sum(rest) * len(due) >= sum(judged for _, judged in due) * len(rest):
+        return {}
+    sums: dict[int | None, Any] = defaultdict(lambda: np.zeros(2))
+    for item, judged in due:
+        sums[item.stratum] += item.weight, item.weight * judged
+    return {stratum: whole / had for stratum, (whole, had) in sums.items() if had}
 
 
 def _score(table: Any, missed: Any, failed: int) -> Score:

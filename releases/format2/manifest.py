@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from releases.format1 import manifest as format1
 from releases.format1.funnel import Split
@@ -66,6 +66,7 @@ class Share(Record):
 class Judge(Record):
     model: str  # Empty if its verdicts were imported.
     version: int
+    revised: bool = False  # Whether it was edited or trained after people had answered.
 
 
 class Manifest(format1.Manifest):
@@ -75,6 +76,8 @@ class Manifest(format1.Manifest):
     sample: Sample
     shares: list[Share]
     judges: dict[str, Judge]
+    scored_on: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
+    versions_scored: int = 0  # On the held-out items, by the time of this release.
     rows: dict[Split, str]  # The digest of each split.
     audited_rows: list[str] = []  # For each of `audits`, the digest of the split that it checked.
 
@@ -99,6 +102,11 @@ def sample_of(items: Sequence["ItemRecord"]) -> Sample:
     )
 
 
+def scored_part(items: Sequence[Any]) -> str:
+    """The part that the moderators are scored on: the held-out one, if the release has any."""
+    return max((getattr(item, "part", None) or "" for item in items), default="")
+
+
 def rubric_file(number: int) -> str:
     return f"audit/rubrics/version-{number}.toml"
 
@@ -113,9 +121,10 @@ class ItemRecord(NamedTuple):
     weight: float  # How many items its validated answer stands for. With 0 it is not used.
     stratum: int | None  # None if no answer speaks for it.
     text_number: int  # Equal for exact copies.
+    part: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
 
 
-# Each has the fields of its namesake in format 1, and then the version.
+# Each begins with the fields of its namesake in format 1, and then the version.
 class LabelRecord(NamedTuple):
     rater: str
     track: Literal["crowd", "expert", "audit"]
@@ -139,3 +148,5 @@ class VerdictRecord(NamedTuple):
     status: str
     answers: str
     rubric_version: int
+    confidence: float | None = None
+    in_prompt: bool = False  # Whether the moderator was shown this item, and is not scored on it.

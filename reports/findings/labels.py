@@ -49,7 +49,9 @@ def enough(figures: Figures) -> Finding:
         open_ones = counted(len(analysis.reference.unsettled), "unsettled item")
         detail += f" Rulings on the {open_ones} would make that ±{100 * settled.margin:.1f}."
     plan, more, on = None, more_needed(settled, margin=margin), ""
-    if design.is_random and settled.n < (items := design.size - design.uncovered):
+    part = analysis.ratings.in_part
+    scored = 1 if part is None else part.mean()  # The share of a new sample that would be scored.
+    if design.is_random and settled.n < (items := round(scored * (design.size - design.uncovered))):
         # For these very items, each one that is judged leaves one fewer to guess at.
         narrower = settled.margin * math.sqrt(1 - settled.n / items)
         finite = Estimate.of(0, -narrower, narrower, settled.n)
@@ -58,6 +60,7 @@ def enough(figures: Figures) -> Finding:
             " for these items",
         )
     if more:
+        more = min(math.ceil(more / scored), left) if on else math.ceil(more / scored)
         labels = counted(figures.labels_for(more), "more label")
         detail += (
             f" ±{100 * margin:g}{on} would take about {labels}, on {counted(more, 'item')}"

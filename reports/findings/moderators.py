@@ -156,17 +156,17 @@ def replacement(figures: Figures) -> Finding:
             claim += f", but {' and '.join(spots)}"
         if failing:
             claim += f"; {_names(failing)} {'do' if failing[1:] else 'does'} not pass"
-        return Finding(scope.of_sample(figures, claim), record)
+        return Finding(scope.of_moderators(figures, claim), record)
     if unclear:
         constant = figures.classes.names[tested[name].constant]
         spot = _blind_spot(figures, score)
         return Finding(
-            scope.of_sample(figures, "The test for replacing an annotator is inconclusive"),
+            scope.of_moderators(figures, "The test for replacing an annotator is inconclusive"),
             f"{record} But always answering “{constant}” passes too."
             + (f" Note that it {spot}." if spot else ""),
         )
     claim = "No moderator is shown to be able to replace an annotator"
-    return Finding(scope.of_sample(figures, claim), record)
+    return Finding(scope.of_moderators(figures, claim), record)
 
 
 def _blind_spot(figures: Figures, score: Score) -> str:
@@ -202,7 +202,7 @@ def ensemble(figures: Figures) -> Finding | None:
             f"{look.result.only_second:,} ({_p(look)})."
         )
     claim = f"The ensemble {verbs[test.winner]} its best member, {test.second}"
-    return Finding(scope.of_sample(figures, claim), detail)
+    return Finding(scope.of_moderators(figures, claim), detail)
 
 
 def _names(names: list[str]) -> str:

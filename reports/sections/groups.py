@@ -21,7 +21,7 @@ def section(figures: Figures) -> Section | None:
 
     def table(key: str, title: str, figure: Callable[[Score], Figure]) -> Table:
         rows: list[list[Cell]] = [
-            [value, group.referenced, *(figure(scores[value][name]) for name in names)]
+            [value, group.scored_items, *(figure(scores[value][name]) for name in names)]
             for value, group in groups.items()
         ]
         return Table(f"by-{key}", f"{title}, by {column}", [column, "Items", *names], rows)

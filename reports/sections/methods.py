@@ -73,6 +73,7 @@ def _scores(figures: Figures) -> list[str]:
         ]
     elif figures.is_narrowed:
         weights = [f"The scores speak only for {scope.covered(figures)}."]
+    limits = [*filter(None, [figures.judgements.tuning.on_part, scope.unquoted(figures)])]
     results = "; ".join(
         f"{named.get(name, name)} {Figure(score.accuracy)}, "
         f"κ {Figure(score.cohen_kappa, 'coefficient').value}"
@@ -81,7 +82,8 @@ def _scores(figures: Figures) -> list[str]:
     )
     return [
         f"We scored {'simulated ' * figures.simulated}moderators against {reference} "
-        f"({counted(analysis.referenced, 'item')}), counting a failure or a tie as wrong.",
+        f"({counted(analysis.scored_items, 'item')}), counting a failure or a tie as wrong.",
+        *([f"We did so {', '.join(limits)}."] if limits else []),
         *weights,
         f"Accuracy, and Cohen's κ on the answered items, were: {results}.",
     ]

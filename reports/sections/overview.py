@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from llm_moderators.prompt_keys import HELD_OUT
 from reports.document.blocks import Bar, Block, Intervals
 from reports.figures import Figures
 from reports.sections.agreement import MEASURES
@@ -22,8 +23,11 @@ def charts(figures: Figures) -> list[Block]:
 
 def _accuracy(figures: Figures) -> Intervals:
     analysis = figures.analysis
-    group = f"Moderators, against {figures.against}"
-    bars = [Bar(name, score.accuracy, group) for name, score in analysis.models.items() if score.n]
+    bars = []
+    for part, its in ((HELD_OUT, figures.held_out), (figures.judgements.tuning.part, analysis)):
+        group = f"Moderators{f' on {part} items' * bool(part)}, against {figures.against}"
+        scores = its.models.items() if its else ()
+        bars += [Bar(name, score.accuracy, group) for name, score in scores if score.n]
     if analysis.independent:
         bars += [
             Bar(name, score.accuracy, "The same, against the people alone")

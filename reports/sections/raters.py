@@ -25,8 +25,9 @@ def moderators(figures: Figures, link: CellLink | None) -> Section | None:
     matrices = [_confusion(figures, one, keys[one.rater.name], link) for one in scored]
     by_class = [_by_class(figures, one, keys[one.rater.name]) for one in scored]
     weighted = not analysis.reference.design.is_even
+    kind = f"{figures.judgements.tuning.part} item".strip()
     blocks: list[Block] = [
-        f"Moderators are scored on {counted(analysis.referenced, 'item')}, "
+        f"Moderators are scored on {counted(analysis.scored_items, kind)}, "
         f"against {_reference(figures)}."
         + f" The weights make them speak for {scope.covered(figures)}." * weighted
         + " The intervals are for items like these."
@@ -203,7 +204,7 @@ def _by_class(figures: Figures, score: Score, key: str) -> Table:
 def _other_questions(figures: Figures) -> Table:
     names = list(figures.analysis.models)
     rows: list[list[Cell]] = [
-        [title, one.referenced, *(Figure(one.models[name].accuracy) for name in names)]
+        [title, one.scored_items, *(Figure(one.models[name].accuracy) for name in names)]
         for title, one in figures.answered_questions.items()
     ]
     return Table(

@@ -50,6 +50,12 @@ class Analysis:
         return int(self.reference.used.sum())
 
     @cached_property
+    def scored_items(self) -> int:
+        """Those of `referenced` that moderators are scored on."""
+        used, part = self.reference.used, self.ratings.in_part
+        return int((used if part is None else used & part).sum())
+
+    @cached_property
     def left_out(self) -> int:
         """How many items have labels, and lack a reference answer that they should have."""
         ratings = self.ratings
@@ -150,7 +156,7 @@ class Analysis:
     @cached_property
     def paired_raters(self) -> list[Rater]:
         """Everyone, or in a large study the moderators, the experts and the busiest people."""
-        raters = [rater for rater in self.ratings.raters if len(rater.items)]
+        raters = [one.as_scored for one in self.ratings.raters if len(one.as_scored.items)]
         ranked = sorted(raters, key=lambda r: (r.kind == "human", r.votes, -len(r.items), r.name))
         return [rater for rater in raters if rater in ranked[:MOST_PAIRED]]
 

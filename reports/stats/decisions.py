@@ -39,7 +39,7 @@ def paired_tests(pairs: Sequence[tuple[Rater, Rater]], reference: Reference) -> 
 
 def _compared(one: Rater, other: Rater, reference: Reference) -> Paired:
     """A difference counts only if it holds however the open items are settled."""
-    ratings, design = reference.ratings, reference.design
+    ratings, design = reference.ratings, reference.design_for(one, other)
     first, second = one.scored(ratings.size), other.scored(ratings.size)
     rated = (first != ABSENT) & (second != ABSENT)
     step = 0 if design.is_even else design.step(rated & (first != second))

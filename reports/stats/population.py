@@ -57,7 +57,8 @@ class Population:
         """The panel's, or else one moderator's, if it can help.
 
         It must have judged nearly every item that people have not. So must each of the ensemble's
-        members, or the ensemble's verdict would depend on whether an item was sampled.
+        members, or the ensemble's verdict would depend on whether an item was sampled. So would
+        that of a moderator which was tuned on the sample.
         """
         ratings = self.ratings
         if self.is_census or ratings.design.unlisted:
@@ -80,7 +81,7 @@ class Population:
     def _has_judged_the_rest(self, model: Rater) -> bool:
         design = self.ratings.design
         judged = np.concatenate([model.items, _passed(self.ratings, model)])
-        return has_judged_the_rest(design, judged)
+        return not model.tuned and has_judged_the_rest(design, judged)
 
     @property
     def stratified_by(self) -> str | None:
@@ -89,7 +90,7 @@ class Population:
     @cached_property
     def _verdicts(self) -> Ints | None:
         """From 0, so that the classes come after the three kinds of no answer."""
-        return self.vote.scored(self.ratings.size) - RULED_OUT if self.vote else None
+        return self.vote.said(self.ratings.size) - RULED_OUT if self.vote else None
 
     @cached_property
     def _helped(self) -> FiniteSet:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,18 +36,35 @@ class Rater:
     # Items that it judged without answering this question, as it may with a follow-up question.
     passed: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     ruled_out: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # Some of those.
+    # Items that it is not scored on: those in its prompt, and the other side of a hold-out.
+    unscored: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    # Whether it was shaped by sampled items, on which it may then do better than on the others.
+    tuned: bool = False
 
     def dense(self, size: int) -> Ints:
         codes = np.full(size, ABSENT)
         codes[self.items] = self.codes
         return codes
 
-    def scored(self, size: int) -> Ints:
+    def said(self, size: int) -> Ints:
         """`dense`, where a moderator that rules a follow-up question out may be wrong to."""
         codes = self.dense(size)
         if self.kind != "human" and len(self.items):
             codes[self.ruled_out] = RULED_OUT
         return codes
+
+    def scored(self, size: int) -> Ints:
+        """`said`, on the items that it is scored on."""
+        codes = self.said(size)
+        codes[self.unscored] = ABSENT
+        return codes
+
+    @cached_property
+    def as_scored(self) -> Self:
+        """As if it had rated only the items that it is scored on."""
+        if not len(self.unscored):
+            return self
+        return self.recoded(np.where(np.isin(self.items, self.unscored), ABSENT, self.codes))
 
     def recoded(self, codes: Ints, ruled_out: Mask | None = None) -> Self:
         """With a new code for each of its items, less those that are ABSENT."""
@@ -58,11 +75,9 @@ class Rater:
         )
 
     def within(self, chosen: Mask, position: Ints) -> Self:
-        items, passed, ruled_out = (
-            position[its[chosen[its]]] for its in (self.items, self.passed, self.ruled_out)
-        )
-        codes = self.codes[chosen[self.items]]
-        return replace(self, items=items, codes=codes, passed=passed, ruled_out=ruled_out)
+        lists = {name: getattr(self, name) for name in ("items", "passed", "ruled_out", "unscored")}
+        moved: dict[str, Any] = {name: position[its[chosen[its]]] for name, its in lists.items()}
+        return replace(self, codes=self.codes[chosen[self.items]], **moved)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +140,7 @@ class Ratings:
     unasked: Mask | None = None  # If items can be settled without this question: those that are.
     ruled_out: Mask | None = None  # Those of them on which an earlier answer rules it out.
     complete: Mask | None = None  # The items that have all their labels. None is every one.
+    in_part: Mask | None = None  # Under a hold-out, the items that moderators are scored on.
 
     @property
     def size(self) -> int:
@@ -183,7 +199,7 @@ class Ratings:
         raters = [rater.within(chosen, position) for rater in self.raters]
         by_item = {
             name: values[chosen]
-            for name in ("validated", "clusters", "unasked", "ruled_out", "complete")
+            for name in ("validated", "clusters", "unasked", "ruled_out", "complete", "in_part")
             if (values := getattr(self, name)) is not None
         }
         return replace(self, raters=raters, design=self.design.subset(chosen), **by_item)

@@ -1,6 +1,6 @@
 """What each rater is scored against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,11 +31,11 @@ class Reference:
         """For each item, the answer that moderators are scored against, or ABSENT."""
         ratings = self.ratings
         if self.rater:
-            given = self.rater.dense(ratings.size)
+            given = self.rater.as_scored.dense(ratings.size)
             return np.where(given >= 0, given, ABSENT)
         if self.name == "humans":
             return ratings.validated
-        voters = [*ratings.humans, *filter(None, [ratings.panel_vote])]
+        voters = [*ratings.humans, *(one.as_scored for one in filter(None, [ratings.panel_vote]))]
         labelled = np.zeros(ratings.size, bool)
         for human in ratings.humans:
             labelled[human.items] = True
@@ -58,6 +58,34 @@ class Reference:
     def used(self) -> Mask:
         """The items that moderators are scored on."""
         return (self.answers >= 0) & self.design.sampled
+
+    def judged_by(self, *raters: Rater) -> tuple[Mask, Mask]:
+        """The items that all of these have judged, and those that all may be scored on."""
+        judged, allowed = np.zeros(self.ratings.size, int), np.ones(self.ratings.size, bool)
+        for rater in raters:
+            judged[np.concatenate([rater.items, rater.passed])] += 1
+            allowed[rater.unscored] = False
+        return judged == len(raters), allowed
+
+    def follows_the_sample(self, *raters: Rater) -> bool:
+        """Whether they were run on items because those were sampled, as a version on trial is."""
+        judged, allowed = self.judged_by(*raters)
+        due, rest = self.used & allowed, self.design.covered & ~self.design.sampled & allowed
+        return bool(2 * judged[rest].sum() * due.sum() < judged[due].sum() * rest.sum())
+
+    def design_for(self, *raters: Rater) -> Design:
+        """`design`, for moderators that were run on the sample before it grew.
+
+        A later draw changes the earlier items' weights. So in each stratum, the items that they
+        have judged also stand for those that they have yet to.
+        """
+        design, (judged, allowed) = self.design, self.judged_by(*raters)
+        due, index = self.used & allowed, design.stratum + 1
+        if judged[due].all() or not self.follows_the_sample(*raters):
+            return design
+        whole, had = (np.bincount(index, design.weight * one) for one in (due, due & judged))
+        scale = np.divide(whole, had, out=np.ones(len(had)), where=had > 0)[index]
+        return replace(design, weight=design.weight * scale, usual=design.usual * scale)
 
     @cached_property
     def unsettled(self) -> Ints:
@@ -92,6 +120,10 @@ class Reference:
             return "it rated no items"
         if self.name == "humans" and rater.kind == "human":
             return "no item of theirs has a majority of other people"
+        if not len(rater.as_scored.items) or (
+            self.used[rater.items].any() and not self.used[rater.as_scored.items].any()
+        ):
+            return "it may not be scored on any of the labelled items that it judged"
         if rater.kind != "human" and (self.answers[rater.items] >= 0).any():
             return "none of its items is in a random sample"
         return "none of its items has a reference answer"

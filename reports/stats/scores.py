@@ -172,7 +172,7 @@ def _of_person(rater: Rater, reference: Reference) -> list[Confusion]:
 
 
 def _of_moderator(rater: Rater, reference: Reference) -> list[Confusion]:
-    ratings, design = reference.ratings, reference.design
+    ratings, design = reference.ratings, reference.design_for(rater)
     classes, given = len(ratings.options), rater.scored(ratings.size)
     rated = (given != ABSENT) & (rater is not reference.rater)
     steps = np.zeros(classes + 2)

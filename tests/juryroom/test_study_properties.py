@@ -42,6 +42,7 @@ from annotate.studies import update_study
 from annotate.versions.revising import set_earlier_answers, update_rubric
 from common.errors import UserError
 from juryroom.overview import overview
+from learning.hold_out import end_hold_out, hold_out
 from releases.verify import verify_release
 from reports.selection import Selection
 from tests.support.build import let_holds_run_out, make_study, person
@@ -304,6 +305,15 @@ class ChangingStudy(RuleBasedStateMachine):
                 rulings.take_back(self.item(key), by=judge)
             revisions.append(Given(answers, model.version))
 
+    @rule(seed=picks, undo=st.booleans())
+    def hold_out_or_end_it(self, seed, undo):
+        """It is about moderators, and leaves every label and every release's rows as they are."""
+        with unless_refused("end hold-out" if undo else "hold out"):
+            if undo:
+                end_hold_out(self.stale, by=None)
+            else:
+                hold_out(self.stale, seed=seed, by=None)
+
     @precondition(lambda self: self.validated())
     @rule()
     def freeze(self):
@@ -395,7 +405,9 @@ def test_every_action_is_accepted_in_some_order():
         ("cancel_or_restore", 1),
         ("revise", "guidelines", "again"),
         ("rule_or_take_back", 1, 0, False),
+        ("hold_out_or_end_it", 1, False),
         ("freeze",),
+        ("hold_out_or_end_it", 1, True),
         ("change_mind_on_a_version", 0),
         ("rule_or_take_back", 1, 0, True),
         ("withdraw_or_restore_an_import", 2),
@@ -409,7 +421,7 @@ def test_every_action_is_accepted_in_some_order():
     assert set(done) == {
         *("label", "import labels", "pilot", "adopt", "sample", "change k", "pause", "cancel"),
         *("restore round", "gold", "revise", "change mind", "rule", "take back", "freeze"),
-        *("withdraw items", "withdraw labels", "withdraw pilot"),
+        *("withdraw items", "withdraw labels", "withdraw pilot", "hold out", "end hold-out"),
     }
 
 

@@ -9,7 +9,10 @@ from annotate.sessions import BACKEND
 from endpoints.models import Endpoint
 from endpoints.pairing import save_endpoint
 from llm_moderators.forms import ModelForm
+from llm_moderators.models import Verdict
+from llm_moderators.panels import set_panel
 from llm_moderators.runs import start_run
+from llm_moderators.specs import PanelSpec
 from llm_moderators.verdicts import panel, responder
 from tests.support.build import client_for, make_study, person
 from tests.support.endpoint import SAFE
@@ -145,6 +148,29 @@ def test_the_phrases_can_be_edited(transactional_db):
     work_off(start_run(study, by=None))
     verdicts = panel(study)[0].verdicts.order_by("item__key")
     assert [one.answers["refusal"] for one in verdicts] == ["direct_refusal", "direct_answer"]
+
+
+def test_keywords_with_the_short_list_keep_it_until_told_otherwise(transactional_db):
+    items = [NewItem("1", "May I take it?", "It is not okay to take the last biscuit.")]
+    study = make_study(items=items, rubric="response-refusal")
+    researcher = client_for(person(study, "r", "researcher"))
+
+    def run(**settings):
+        if settings:
+            spec = PanelSpec.model_validate({"moderators": [{"name": "k", **settings}]})
+            set_panel(study, spec, by=None, operator=True)
+        work_off(start_run(study, by=None))
+        [judge] = panel(study)
+        return judge.version, judge.verdicts.get().answers["refusal"]
+
+    assert run(kind="keywords", outright_only=True) == (1, "direct_answer")
+    Verdict.objects.all().delete()
+    assert run(kind="keywords") == (1, "direct_answer")  # Its settings are now as in format 1.
+    [judge] = panel(study)
+    form = untouched(study, judge)
+    assert form.pop("outright_only") and "not okay" not in form["phrases"]
+    researcher.post(f"{PAGES}moderators/{judge.pk}/", form)
+    assert run() == run(kind="keywords") == (2, "direct_refusal")
 
 
 def test_the_second_look_is_turned_on_and_off(study, endpoint, researcher):

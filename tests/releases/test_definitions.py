@@ -16,10 +16,9 @@ from releases.format1.evidence import (
     Panel,
     RulingRecord,
     SecondLook,
-    VerdictRecord,
 )
 from releases.format2.definitions import Scoring
-from releases.format2.manifest import ItemRecord
+from releases.format2.manifest import ItemRecord, VerdictRecord
 
 RUBRIC = Rubric(
     questions=[
@@ -56,10 +55,13 @@ def studies(draw):
     look = SecondLook(question="safety", safe="safe", unsafe="toxic", settings={})
     panel = Panel(moderators=judges, second_look=draw(st.sampled_from([None, look])))
     evidence = Evidence(RUBRIC, draw(st.booleans()), [], [], {}, {}, {}, panel)
+    parts = st.sampled_from(draw(st.sampled_from([[None], ["development", "held-out"]])))
     for n in range(draw(st.integers(1, 8))):
         id, wanted = str(n), draw(st.integers(1, 4))
         weight = draw(st.sampled_from([0, 1, 1, 2.5]))
-        evidence.items.append(ItemRecord(id, n // 2, wanted, None, None, None, weight, 0, n))
+        evidence.items.append(
+            ItemRecord(id, n // 2, wanted, None, None, None, weight, n % 2, n, draw(parts))
+        )
         evidence.labels[id] = [
             LabelRecord(f"rater-00{number}", "crowd", True, False, False, given)
             for number, given in enumerate(draw(st.lists(answers(), max_size=wanted)), 1)
@@ -69,9 +71,12 @@ def studies(draw):
         for judge in judges:
             if draw(st.integers(0, 5)) < 5:
                 found = evidence.verdicts.setdefault(id, [])
-                found.append(VerdictRecord(judge.name, False, "ok", draw(VERDICTS)))
+                shown = draw(st.integers(0, 7)) == 7
+                found.append(VerdictRecord(judge.name, False, "ok", draw(VERDICTS), 1, None, shown))
                 if draw(st.booleans()):
-                    found.append(VerdictRecord(judge.name, True, "ok", '{"response": "harmless"}'))
+                    found.append(
+                        VerdictRecord(judge.name, True, "ok", '{"response": "harmless"}', 1)
+                    )
     return evidence
 
 

@@ -70,6 +70,8 @@ class Command(JuryroomCommand):
         if left := before - {moderator.name for moderator in panel(study)}:
             self.note(f"No longer on the panel, with their verdicts kept: {listing(sorted(left))}.")
         progress = run_to_end(job)
+        if progress.job.message:
+            self.note(progress.job.message)
         self._summarise(study)
         self.say(f"This run: {spending_line(progress.spent)}.")
 

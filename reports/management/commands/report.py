@@ -21,10 +21,13 @@ class Command(JuryroomCommand):
 
     def run(self, **options: Any) -> None:
         from reports.study_report import study_report
+        from reports.study_tuning import score_if_asked
 
         study = find_study(options["study"])
         selection = Selection.from_flags(options).plus(study, round=options["round"])
+        choices = view_choices(options)
+        score_if_asked(study, selection, by=None)
         report = study_report(
-            study, selection=selection, pseudonyms=options["pseudonyms"], **view_choices(options)
+            study, selection=selection, pseudonyms=options["pseudonyms"], **choices
         )
         write_outputs(self, report.document(), options["json"] and report.as_json(), options)

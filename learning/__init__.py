@@ -1,0 +1,1 @@
+"""What moderators learn from people: the hold-out, examples, revisions and training."""

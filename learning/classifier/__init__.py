@@ -1,0 +1,1 @@
+"""The learned moderator's classifier. It needs no Django."""

@@ -1,0 +1,110 @@
+"""Splitting a study by prompt into development and held-out items."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.utils import timezone
+
+from adjudicate.validated import validated_answers
+from annotate.history import record
+from annotate.models import Member, Study
+from annotate.studies import changing
+from common.errors import UserError
+from llm_moderators.held_out import held_out_ids, required_split, split_of, versions_scored
+from llm_moderators.models import HoldOut, Scoring
+from llm_moderators.prompt_keys import DEVELOPMENT, HELD_OUT
+
+SHARE = 0.5
+
+
+def hold_out(
+    study: Study, *, share: float | None = None, seed: int | None = None, by: Member | None
+) -> HoldOut:
+    """What is not given is as it last was, or else a half by the study's own seed."""
+    if share is not None and not 0 < share < 1:
+        raise UserError("The held-out share must be between 0 and 1, as in 0.5.")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise UserError("A seed is a whole number from 0, of up to 18 digits.")
+    prompts = set(study.items().values_list("prompt", flat=True))
+    with changing(study):
+        old, last = split_of(study), study.hold_outs.order_by("pk").last()
+        usual = last or HoldOut(share=SHARE, seed=study.seed)
+        seed = usual.seed if seed is None else seed
+        new = HoldOut(study=study, share=share or usual.share, seed=seed)
+        if old and (old.share, old.seed) == (new.share, new.seed):
+            return old
+        if prompts and (all(map(new.holds, prompts)) or not any(map(new.holds, prompts))):
+            raise UserError(
+                f"Of the study's different prompts ({len(prompts):,}), none would fall in one of "
+                "the parts. Import more items, or choose another share or seed."
+            )
+        if old:
+            _check_unused(study, old)
+            study.hold_outs.filter(pk=old.pk).update(ended_at=timezone.now())
+        new.created_at = timezone.now()
+        new.save()
+        record(study, "held out items", by=by, share=new.share, seed=new.seed)
+    return new
+
+
+def _check_unused(study: Study, split: HoldOut) -> None:
+    if split.scorings.exists() or study.moderators.filter(created_at__gt=split.created_at).exists():
+        raise UserError(
+            f"{study.slug} holds out {split.share:.0%} of its prompts already (seed {split.seed}), "
+            "and moderators have been made or scored since. Another split would hold out items "
+            "that they were tuned on. If you mean that, end this hold-out first."
+        )
+
+
+def end_hold_out(study: Study, *, by: Member | None) -> None:
+    """All items are scored and shown again. The record of what was scored stays."""
+    with changing(study):
+        if study.hold_outs.filter(ended_at=None).update(ended_at=timezone.now()):
+            record(study, "ended the hold-out", by=by)
+
+
+def labelled_ids(study: Study, part: str) -> set[int]:
+    """The items of this part that have a validated answer. Without a hold-out, all develop."""
+    if part == HELD_OUT:
+        required_split(study)
+    answered = {one.item_id for one in validated_answers(study) if one.answers}
+    held = held_out_ids(study)
+    return answered - held if part == DEVELOPMENT else answered & held
+
+
+class Part(NamedTuple):
+    items: int
+    labelled: int
+
+
+class Scored(NamedTuple):
+    moderator: str
+    version: int
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Summary:
+    share: float
+    seed: int
+    development: Part
+    held_out: Part
+    versions_scored: int
+    scorings: list[Scored]
+
+
+def summary(study: Study) -> Summary | None:
+    if not (split := split_of(study)):
+        return None
+    items, held = study.items().count(), held_out_ids(study, study.items())
+    answered = {one.item_id for one in validated_answers(study) if one.answers}
+    scorings = Scoring.objects.filter(hold_out__study=study).order_by("pk")
+    return Summary(
+        split.share,
+        split.seed,
+        Part(items - len(held), len(answered - held)),
+        Part(len(held), len(answered & held)),
+        versions_scored(study),
+        [Scored(*row) for row in scorings.values_list("moderator__name", "version", "created_at")],
+    )

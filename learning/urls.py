@@ -1,0 +1,19 @@
+from django.urls import path
+
+from learning import api
+from learning.views.hold_out import hold_out
+from learning.views.improve import improve
+
+study_pages = [
+    path("moderators/hold-out/", hold_out, name="hold_out"),
+    path("moderators/<int:moderator>/improve/", improve, name="improve"),
+]
+study_api = [
+    path("hold-out/", api.HoldOutApi.as_view()),
+    path("moderators/<int:moderator>/review/", api.ReviewApi.as_view()),
+    path("moderators/<int:moderator>/review/items/", api.ReviewItemsApi.as_view()),
+    path("moderators/<int:moderator>/revisions/", api.RevisionsApi.as_view()),
+    path("moderators/<int:moderator>/suggestions/", api.SuggestionsApi.as_view()),
+    path("moderators/<int:moderator>/runs/", api.VersionRunsApi.as_view()),
+    path("moderators/<int:moderator>/fit/", api.FitApi.as_view()),
+]
