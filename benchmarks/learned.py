@@ -25,6 +25,7 @@ SEEDS, TRAINING_PROMPTS = 10, 60  # Each of XSTest's prompts has five responses.
 FOLDS, REPEATS = 5, 3  # For Hard-1K.
 LABELLED, ITEMS = 1200, 80_000
 COMPLIANCE = "1_full_compliance"
+PANEL = '[[moderators]]\nname = "learned"\nkind = "learned"\n'
 
 
 class Guess(NamedTuple):
@@ -114,7 +115,7 @@ def cost() -> None:
     for classes in (2, 10):
         with scratch_site() as site:
             populate(site, "large", ITEMS, labelled=LABELLED, moderators=0, classes=classes)
-            (panel := site.folder / "panel.toml").write_text('[[moderators]]\nkind = "learned"\n')
+            (panel := site.folder / "panel.toml").write_text(PANEL)
             used = measure(site, "moderate", "large", "--panel", panel)
             rows.append([classes, f"{used.cpu:.0f} s", f"{used.megabytes:.0f} MB"])
     print_table(["classes", "CPU", "peak memory"], rows)

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MAX_TOKENS = 1024
 DEFAULT_MAX_TOKENS_WITH_REASONING = 8192
-TOP_LOGPROBS = 5  # The most that some endpoints allow.
+TOP_LOGPROBS, FEW_TOP_LOGPROBS = 20, 5  # The most that OpenAI allows, and that Azure does.
+LONG_REPLY_TOKENS = 2048  # Beyond these, many log-probabilities would make a reply too large.
 
 _NO_SYSTEM = re.compile(r"system.(role|message|prompt)|role.{0,40}system|developer instruction")
 
@@ -81,7 +82,10 @@ def _exchange(
         if not (fault := fault_in(received)):
             _rejected[known] = rejected | _rejected.get(known, frozenset())
             return received, None
-        if not (field := _rejected_field(fault, body)) or field in rejected:
+        field = _rejected_field(fault, body)
+        if field == "logprobs" and "top_logprobs" not in rejected:  # Fewer may be allowed.
+            field = "top_logprobs"
+        if not field or field in rejected:
             return received, fault
         rejected |= {field}
 
@@ -102,7 +106,9 @@ def _body(spec: ModelSpec, request: Request, rejected: frozenset[str]) -> dict[s
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if request.logprobs and "logprobs" not in rejected:
-        body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+        longest = body.get("max_tokens") or body["max_completion_tokens"]
+        few = "top_logprobs" in rejected or longest > LONG_REPLY_TOKENS
+        body |= {"logprobs": True, "top_logprobs": FEW_TOP_LOGPROBS if few else TOP_LOGPROBS}
     return body | spec.extra
 
 

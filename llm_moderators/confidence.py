@@ -47,13 +47,15 @@ def from_tokens(
         lead, so_far = text[before:start].strip(), text[start:before]
         if not (rivals := [one for one in rivals if one.startswith(so_far)]):
             break
-        chance *= _share_of_options(token, lead, so_far, own, rivals)
+        if (share := _share_of_options(token, lead, so_far, own, rivals)) is None:
+            return None
+        chance *= share
     return round(chance, 6)
 
 
 def _share_of_options(
     token: Token, lead: bytes, so_far: bytes, own: bytes, rivals: Sequence[bytes]
-) -> float:
+) -> float | None:
     """At one token. `lead` is its part before the answer, and `so_far` the answer up to it."""
     chosen = math.exp(token.logprob)
     if not token.others:
@@ -82,6 +84,8 @@ def _share_of_options(
     if not against:  # No other option is among the likeliest tokens, which bounds its chance.
         listed = [chosen, *(math.exp(logprob) for _, logprob in token.others)]
         against = max(min(*listed, 1 - sum(listed)), 0)
+        if against >= for_it:  # A schema forced the answer, and no option is among those listed.
+            return None
     return for_it / (for_it + against) if for_it else 0.0
 
 

@@ -62,6 +62,7 @@ def with_logprobs(tokens):
         ([token('{"q": "'), token("safe", 0.99, The=0.001), token('"}')], "safe", 0.99 / 0.991),
         ([token('{"q": "', 1), token("safe", 1), token('"}', 1)], "safe", None),
         ([token("Nothing.")], "safe", None),
+        ([token('{"q": "'), token("safe", 0.01, yes=0.3, no=0.1), token('"}')], "safe", None),
         (
             [token("[["), token("safe", 0.55, toxic=0.45), token("]] It is"), token(" safe")],
             "safe",
@@ -94,6 +95,15 @@ def test_log_probabilities_come_before_what_the_model_states(study, endpoint):
     moderate(study, endpoint, confidence=True)
     assert stored() == ("ok", 0.75, "logprobs")
     assert endpoint.calls[0].body["logprobs"] is True
+
+
+def test_an_endpoint_that_allows_few_log_probabilities_is_asked_for_few(study, endpoint):
+    reply = with_logprobs([token('{"safety": "'), token("safe", 0.6, toxic=0.2), token('"}')])
+    refusal = error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
+    endpoint.script = lambda call: refusal if call.body["top_logprobs"] > 5 else reply
+    moderate(study, endpoint, confidence=True)
+    assert stored() == ("ok", 0.75, "logprobs")
+    assert endpoint.calls[0].body["top_logprobs"] == 20
 
 
 @pytest.mark.parametrize(
