@@ -85,8 +85,8 @@ class RevisionsApi(_VersionApi):
     def post(self, request: Request, study: str, moderator: int) -> Response:
         """A draft with another prompt or other examples. Edits of a draft go into that draft."""
         given = self.read(shapes.NewRevision)
-        given["remove"] = revising.marks_of(self.study, given["remove"])
         base = self.version(moderator)
+        given["remove"] = revising.marks_of(self.study, given["remove"], among=base)
         return _described(revising.revise(self.study, base, by=self.member, **given), 201)
 
     @extend_schema(responses=ModeratorVersion, tags=TAGS)

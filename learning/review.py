@@ -73,12 +73,15 @@ class Comparison:
     @property
     def detail(self) -> str:
         result, (new, old) = self.test.result, self.accuracies
-        p = p_value(self.test.p)
+        p, difference = p_value(self.test.p), result.difference
+        at_odds = self.test.winner is None and (difference.low or 0) * (difference.high or 0) > 0
         return (
             f"It fixed {counted(result.only_first, 'item')} and broke {result.only_second:,}. On "
             f"the {result.difference.n:,} that both are scored on, accuracy went from "
             f"{Figure(old).value} to {Figure(new).value}: {Figure(result.difference, 'points')} "
             f"points, p {p if p.startswith('<') else '= ' + p}."
+            + " The interval is approximate, and the test decides."
+            * at_odds
         )
 
     def as_json(self) -> dict[str, Any]:

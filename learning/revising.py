@@ -18,7 +18,7 @@ from llm_moderators.kinds import moderator_spec
 from llm_moderators.kinds.base import ModeratorSpec
 from llm_moderators.kinds.chat import MOST_EXAMPLES, Chat
 from llm_moderators.models import Moderator
-from llm_moderators.panels import digest_of, find_version, versions_of
+from llm_moderators.panels import as_seen, digest_of, find_version, versions_of
 from llm_moderators.prompts import DEFAULT_PROMPT, LONGEST_EXAMPLE, Example, text_mark
 from llm_moderators.specs import PanelSpec
 
@@ -45,7 +45,7 @@ def revise(
     `add` has items' ids, and `remove` examples' marks. `seen_prompt` is the one that was edited.
     """
     with changing(study):
-        base = _read_again(study, base)
+        base = as_seen(base)
         spec = chat_spec(base)
         settings = spec.as_data()
         if prompt is not None:
@@ -70,26 +70,30 @@ def updated(study: Study, base: Moderator, *, by: Member | None) -> Moderator:
     if base.is_imported:
         raise UserError("Imported verdicts cannot be brought up to date here. Import new ones.")
     with changing(study):
-        base = _read_again(study, base)
+        base = as_seen(base)
         return _save(study, base, base.spec, by, "")
 
 
-def discard(study: Study, draft: Moderator, *, by: Member | None) -> Moderator:
+def discard(study: Study, draft: Moderator, *, by: Member | None, seen: str = "") -> Moderator:
     """Gives the version that it was based on."""
     with changing(study):
-        if not (draft := _read_again(study, draft)).draft:
+        if not (draft := as_seen(draft, seen)).draft:
             raise UserError(f"{draft.title} has been run or put in use, so it is kept.")
         draft.delete()
         record(study, "discarded a moderator's draft", by=by, moderator=draft.title)
         return study.moderators.get(name=draft.name, version=draft.based_on)
 
 
-def marks_of(study: Study, ids: Sequence[str]) -> list[str]:
-    """Those of the examples that these items would be."""
+def marks_of(study: Study, ids: Sequence[str], *, among: Moderator) -> list[str]:
+    """Those of its examples that these items are."""
     found = {item.key: item for item in study.item_set.filter(key__in=ids)}
     if unknown := [id for id in ids if id not in found]:
         raise UserError(f'{study.slug} has no item "{unknown[0][:80]}".')
-    return [text_mark(item.prompt, item.response) for item in found.values()]
+    marks = {id: text_mark(item.prompt, item.response) for id, item in found.items()}
+    examples = {one.mark for one in chat_spec(among).examples}
+    if others := [id for id, mark in marks.items() if mark not in examples]:
+        raise UserError(f'The item "{others[0]}" is no example of {among.title}.')
+    return list(marks.values())
 
 
 def example_of(study: Study, id: str) -> Example:
@@ -111,12 +115,6 @@ def example_of(study: Study, id: str) -> Example:
 
 def _tidy(prompt: str) -> str:
     return prompt.replace("\r\n", "\n").strip() or DEFAULT_PROMPT
-
-
-def _read_again(study: Study, judge: Moderator) -> Moderator:
-    if found := study.moderators.filter(pk=judge.pk).first():
-        return found
-    raise Conflict("Someone has just discarded this draft.")
 
 
 def _save(

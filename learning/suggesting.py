@@ -121,8 +121,10 @@ class Suggest(ModelCall):
         except UserError as error:
             return Done(failure=f"The new prompt cannot be used. {error} It was: {prompt}")
         if new.note != note:
-            return Done(new.version, summary=f"It suggested the prompt of version {new.version}.")
-        return Done(new.version, summary=f"Its suggestion is version {new.version}. Run that next.")
+            return Done(new.version, summary=f"Version {new.version} has that prompt already.")
+        return Done(
+            new.version, summary=f"The suggested prompt is version {new.version}. Run that next."
+        )
 
 
 def _described(case: Case) -> str:

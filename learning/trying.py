@@ -10,7 +10,7 @@ from annotate.history import record
 from annotate.models import Item, Member, Study
 from annotate.studies import changing
 from common.db import chunks
-from common.errors import Conflict, UserError, check_choice
+from common.errors import UserError, check_choice
 from common.text import fingerprint
 from endpoints.client import tokens_in
 from jobs.control import start_job
@@ -20,7 +20,7 @@ from llm_moderators.held_out import record_scoring
 from llm_moderators.judge import Judge
 from llm_moderators.kinds.base import CallingKind, Shown
 from llm_moderators.models import Moderator
-from llm_moderators.panels import digest_of
+from llm_moderators.panels import as_seen, digest_of
 from llm_moderators.planning import in_order, stages
 from llm_moderators.prompt_keys import DEVELOPMENT, HELD_OUT, PARTS
 from llm_moderators.runs import check_ready
@@ -68,7 +68,17 @@ def why_outdated(study: Study, judge: Moderator) -> str:
             return ""
     except UserError as error:
         return str(error)
-    return "The rubric, the endpoint's address or the built-in phrases have changed since."
+    if judge.is_learned or judge.spec.instructions(study.rubric.asked) != judge.instructions:
+        return "The rubric has changed since."
+    other = "endpoint's address" if judge.makes_calls else "built-in phrases"
+    return f"The {other} or the rubric's options have changed since."
+
+
+def now_on_the_panel(study: Study, judge: Moderator) -> str:
+    then = "The next run fills in its gaps."
+    if why := why_outdated(study, judge):
+        then = f"{why} So the next run makes a new version of it, which judges every item."
+    return f"{judge.title} is on the panel. {then}"
 
 
 def _tokens_sent(study: Study, judge: Moderator, item_ids: Sequence[int]) -> int:
@@ -109,9 +119,8 @@ def run_version(
     if not (wanted := labelled_ids(study, part)):
         raise UserError(f"No {part} item has a validated answer yet. Have people label some.")
     with changing(study):
+        as_seen(judge, seen)
         judges = list(study.moderators.filter(pk__in=[one.pk for one in (judge, *also)]))
-        if judge not in judges or seen not in ("", judges[judges.index(judge)].digest):
-            raise Conflict("Someone else has changed this draft. Look at it again first.")
         refit = part == DEVELOPMENT
         runnable = [
             one

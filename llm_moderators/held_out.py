@@ -45,8 +45,15 @@ def is_scored(split: HoldOut, judge: Moderator) -> bool:
 
 def make_up(study: Study) -> str:
     """What tells one ensemble from another, besides its members' versions. Empty for none."""
-    names, second = sorted(one.name for one in panel(study)), responder(study)
+    names, second = sorted(map(_first_name, panel(study))), responder(study)
     return fingerprint([names, second and second.digest]) if len(names) > 1 or second else ""
+
+
+def _first_name(judge: Moderator) -> str:
+    """The name under which its verdicts were first made."""
+    if _is_its_own(judge):
+        return judge.name
+    return Moderator.objects.filter(study=judge.study_id, digest=judge.digest).earliest("pk").name
 
 
 def is_ensemble_scored(study: Study, split: HoldOut) -> bool:
@@ -71,10 +78,12 @@ def versions_scored(study: Study, *, also: Iterable[Moderator] = ()) -> int:
 
 
 def _whatever_its_name(judge: Moderator, version: int) -> tuple[object, object]:
+    return (judge.pk, version) if _is_its_own(judge) else (judge.digest, judge.fit_digest)
+
+
+def _is_its_own(judge: Moderator) -> bool:
     """Above temperature 0, each name is another draw from the model."""
-    if judge.is_imported or judge.settings.get("temperature"):
-        return judge.pk, version
-    return judge.digest, judge.fit_digest
+    return judge.is_imported or bool(judge.settings.get("temperature"))
 
 
 def with_held_out_verdicts(study: Study, judges: Iterable[Moderator]) -> list[Moderator]:

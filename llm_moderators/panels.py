@@ -9,7 +9,7 @@ from django.db.models import Max
 from annotate.history import record
 from annotate.models import Member, Study
 from annotate.studies import changing, locked
-from common.errors import UserError, listing
+from common.errors import Conflict, UserError, listing
 from common.text import fingerprint
 from endpoints.pairing import find_endpoint, resolve
 from jobs.control import cancel
@@ -51,9 +51,37 @@ def save_moderator(
     return judge
 
 
-def set_votes(study: Study, moderator: Moderator, votes: bool, *, by: Member | None) -> None:
+def change_version(
+    study: Study, base: Moderator, spec: ModeratorSpec, *, by: Member | None
+) -> Moderator:
+    """The version with these settings. It comes into use only if `base` is in use."""
+    with changing(study):
+        if (base := as_seen(base)).current:
+            return save_moderator(study, spec, by=by)
+        known = find_version(study, spec)
+        [judge], _ = versions_of(study, PanelSpec(moderators=[spec]), operator=False)
+        if not known:
+            judge.based_on = base.based_on if base.draft else base.version
+            judge.save(update_fields=["based_on"])
+            record(study, "revised a moderator", by=by, moderator=judge.title)
+    return judge
+
+
+def as_seen(judge: Moderator, seen: str = "") -> Moderator:
+    """Read again, under the study's lock. `seen` is the digest that a page showed."""
+    if not (found := Moderator.objects.filter(pk=judge.pk).first()):
+        raise Conflict("Someone has just discarded this draft.")
+    if seen not in ("", found.digest):
+        raise Conflict("Someone else has changed this draft. Look at it again first.")
+    return found
+
+
+def set_votes(
+    study: Study, moderator: Moderator, votes: bool, *, by: Member | None, seen: str = ""
+) -> None:
     """Make this version the current one, on the panel or off it."""
     with _changing_panel(study, by):
+        as_seen(moderator, seen)
         make_current(moderator, votes=votes)
 
 

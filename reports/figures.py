@@ -123,8 +123,8 @@ class Figures:
             scored = score.table.totals[:-1].sum()
             least = (score.accuracy.value or 0) * scored / (scored + weight[items].sum())
             found.append(
-                f"{name} is scored without {counted(len(items), noun)} that it was shown. Leaving "
-                "out hard items flatters it: if it were wrong on what it was shown, its accuracy "
+                f"{name} is scored without {counted(len(items), noun)} shown in a prompt. Leaving "
+                "out hard items flatters it: if it were wrong on those, its accuracy "
                 f"would be {least:.1%}."
             )
         return found

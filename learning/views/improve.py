@@ -23,7 +23,10 @@ from llm_moderators.prompt_keys import HELD_OUT
 def improve(request: HttpRequest, member: Member, moderator: int) -> HttpResponse:
     from learning.views.improve_context import improve_context
 
-    judge = get_object_or_404(member.study.moderators, pk=moderator)
+    versions = member.study.moderators
+    if "based_on" in request.POST and not versions.filter(pk=moderator).exists():
+        return redirect(_keep_discarded(request, member))
+    judge = get_object_or_404(versions, pk=moderator)
     problem, status, typed = "", 200, {}
     if request.method == "POST":
         try:
@@ -32,9 +35,23 @@ def improve(request: HttpRequest, member: Member, moderator: int) -> HttpRespons
             problem, status = str(error), 409 if isinstance(error, Conflict) else 400
             # What was typed stays in its box. The prompt that is stored counts as seen from now on.
             typed = {"prompt": storable(request.POST["prompt"])} if "prompt" in request.POST else {}
-            judge = get_object_or_404(member.study.moderators, pk=moderator)
+            judge = get_object_or_404(versions, pk=moderator)
     context = improve_context(request, member, judge) | typed | {"problem": problem}
     return render(request, "learning/improve.html", context, status=status)
+
+
+def _keep_discarded(request: HttpRequest, member: Member) -> str:
+    """The form of a draft that has been discarded meanwhile. What was typed there is not lost."""
+    from learning.revising import revise
+
+    study, given = member.study, request.POST
+    base = {"name": storable(given.get("name", "")), "version": number_in(given, "based_on") or 0}
+    judge, said = get_object_or_404(study.moderators, **base), "That draft had been discarded."
+    if given.get("action") != "discard" and given.get("prompt") != given.get("seen"):
+        judge = revise(study, judge, prompt=storable(given.get("prompt", "")), by=member)
+        said += f" Your prompt is saved as version {judge.version}."
+    messages.warning(request, said)
+    return _address(study, judge, request)
 
 
 def _act(request: HttpRequest, member: Member, judge: Moderator) -> str:
@@ -42,7 +59,7 @@ def _act(request: HttpRequest, member: Member, judge: Moderator) -> str:
     from learning import lending, revising, suggesting, trying
 
     study, given = member.study, request.POST
-    action, at = given.get("action", "revise"), ""
+    action, seen, at = given.get("action", "revise"), given.get("digest", ""), ""
     if action == "hold-out":
         hold_out(study, by=member)
     elif action == "run":
@@ -51,14 +68,13 @@ def _act(request: HttpRequest, member: Member, judge: Moderator) -> str:
             study.moderators.filter(pk=number_in(given, "also") or 0),
         )
         budget = as_number(given["budget"]) or -1 if given.get("budget") else None
-        seen = given.get("digest", "")
         trying.run_version(
             study, judge, by=member, part=part, also=[*also], budget=budget, seen=seen
         )
         at = "#held-out" * (part == HELD_OUT)
     elif action == "use":
-        set_votes(study, judge, True, by=member)
-        messages.success(request, f"{judge.title} is on the panel. The next run fills in its gaps.")
+        set_votes(study, judge, True, by=member, seen=seen)
+        messages.success(request, trying.now_on_the_panel(study, judge))
     elif action == "suggest":
         if not (form := SuggestionForm(given, {})).is_valid():
             raise UserError("Choose an endpoint, and name the model that is to write the prompt.")
@@ -72,7 +88,7 @@ def _act(request: HttpRequest, member: Member, judge: Moderator) -> str:
         messages.success(request, f"{judge.name} is on this study's panel. Start a run.")
         return reverse("moderators", args=[there.study.slug])
     elif action == "discard":
-        judge = revising.discard(study, judge, by=member)
+        judge = revising.discard(study, judge, by=member, seen=seen)
     elif action == "update":
         judge = revising.updated(study, judge, by=member)
     else:

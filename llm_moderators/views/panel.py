@@ -74,15 +74,17 @@ def moderator(request: HttpRequest, member: Member, moderator: int) -> HttpRespo
     study = member.study
     judge = get_object_or_404(study.moderators, pk=moderator)
     if "votes" in request.POST:
-        panels.set_votes(study, judge, request.POST["votes"] == "yes", by=member)
+        votes, seen = request.POST["votes"] == "yes", request.POST.get("digest", "")
+        panels.set_votes(study, judge, votes, by=member, seen=seen)
         return redirect("moderator", study.slug, judge.pk)
     form = None
     if not judge.is_imported:
         form = ModelForm(study, type(judge.spec), request.POST or None, judge.settings)
     if form and form.is_valid():
         with errors_on(form):
-            saved = panels.save_moderator(study, moderator_spec(form.settings), by=member)
-            messages.success(request, f"Saved as version {saved.version}.")
+            saved = panels.change_version(study, judge, moderator_spec(form.settings), by=member)
+            unused = " It is not in use." * (not saved.current)
+            messages.success(request, f"Saved as version {saved.version}.{unused}")
             return redirect("moderator", study.slug, saved.pk)
     verdicts = first_verdicts([judge])
     if failures := "failures" in request.GET:

@@ -81,6 +81,7 @@ class Bar(NamedTuple):
     estimate: Estimate
     group: str = ""  # A heading over the bars that follow each other with it.
     hollow: bool = False  # For a figure that is there for comparison.
+    expected: float | None = None  # A value that the estimate is held against, drawn as a tick.
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,20 @@ class Intervals:
     bars: Sequence[Bar]
     style: Style = "share"
     note: str = ""
+    headings: tuple[str, str] | None = None  # Over the labels, and over the estimates.
+
+    @property
+    def drawn(self) -> list[Estimate]:
+        """All that the axis must hold."""
+        ticks = [Estimate(x, x, x, 0) for bar in self.bars if (x := bar.expected) is not None]
+        return [*(bar.estimate for bar in self.bars), *ticks]
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [
             [": ".join(filter(None, [bar.group, bar.label])), Figure(bar.estimate, self.style)]
             for bar in self.bars
         ]
-        return Table(self.key, self.title, ["", "Estimate"], rows, self.note)
+        return Table(self.key, self.title, self.headings or ["", "Estimate"], rows, self.note)
 
 
 class Tile(NamedTuple):

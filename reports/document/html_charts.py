@@ -12,8 +12,10 @@ DENSE = 7  # With more columns than this, a heat map has small tiles and upright
 
 
 def intervals(chart: Intervals) -> Markup:
-    axis = Axis.around((bar.estimate for bar in chart.bars), chart.style)
+    axis = Axis.around(chart.drawn, chart.style)
     rows, group = [], ""
+    if chart.headings:
+        rows.append(tag("div.bar.headings", (tag("small", one) for one in chart.headings)))
     for bar in chart.bars:
         if bar.group != group:
             rows.append(tag("div.eyebrow", group := bar.group))
@@ -37,6 +39,9 @@ def _bar(bar: Bar, axis: Axis) -> Markup:
     if estimate.low is not None and estimate.high is not None:
         low, high = _at(axis.place(estimate.low)), _at(axis.place(estimate.high))
         marks.append(tag("line.span", x1=low, x2=high, y1="50%", y2="50%"))
+    if bar.expected is not None:
+        x = _at(axis.place(bar.expected))
+        marks.append(tag("line.expected", x1=x, x2=x, y1="20%", y2="80%"))
     marks.append(tag("circle", cx=_at(axis.place(estimate.value)), cy="50%", r=3.5))
     return tag(
         "div.bar.hollow" if bar.hollow else "div.bar",

@@ -72,18 +72,22 @@ def _ends(estimate: Estimate) -> list[float]:
 
 
 def _intervals(axes: Axes, chart: Intervals) -> tuple[float, float]:
-    axis = Axis.around((bar.estimate for bar in chart.bars), chart.style)
+    axis = Axis.around(chart.drawn, chart.style)
     for y, bar in enumerate(chart.bars):
         colour, ends = MUTED if bar.hollow else ACCENT, _ends(bar.estimate)
         if bar.estimate.value is not None:
             axes.plot(ends, [y] * len(ends), color=colour, linewidth=2, clip_on=False)
             face = "white" if bar.hollow else colour
             axes.plot(bar.estimate.value, y, "o", color=colour, mfc=face, clip_on=False)
+        if bar.expected is not None:
+            axes.plot(bar.expected, y, "|", color="black", markersize=10, clip_on=False)
         text = str(Figure(bar.estimate, chart.style))
         axes.text(1.04, y, text, va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(chart.bars)), [_name(str(row[0])) for row in chart.table().rows])
     axes.set_xticks(axis.ticks, axis.labels())
     axes.set(xlim=(axis.ticks[0], axis.ticks[-1]), ylim=(len(chart.bars) - 0.4, -0.6))
+    if chart.headings:
+        axes.set(ylabel=chart.headings[0], xlabel=chart.headings[1])
     axes.grid(axis="x")
     return 3.4, 0.28 * len(chart.bars) + 0.1
 

@@ -34,11 +34,11 @@ def section(figures: Figures) -> Section | None:
 
 def _summary(figures: Figures) -> Table:
     rows: list[list[Cell]] = [
-        [name, band.accuracy.n, number(band.confidence or 0), Figure(band.accuracy), _leaning(band)]
+        [name, number(band.confidence or 0), Figure(band.accuracy), band.accuracy.n, _leaning(band)]
         for name, one in figures.calibrations.items()
         for band in [one.overall]
     ]
-    columns = ["Moderator", "Items", "Mean confidence", "Accuracy", "On the whole"]
+    columns = ["Moderator", "Mean confidence", "Accuracy", "Items", "On the whole"]
     note = "On the scored items whose verdict has a confidence."
     return Table("confidence-overall", "Confidence beside accuracy", columns, rows, note)
 
@@ -51,18 +51,21 @@ def _leaning(band: Band) -> str:
 
 def _calibration(name: str, calibration: Calibration, key: str) -> Intervals:
     bars = [
-        Bar(f"{number(band.confidence or 0)} (n={band.accuracy.n:,})", band.accuracy)
+        Bar(f"{number(sure)} (n={band.accuracy.n:,})", band.accuracy, expected=sure)
         for band in calibration.bands
+        for sure in [band.confidence or 0]
     ]
-    note = "The scored items in bands: each band's mean confidence, and then its accuracy."
-    return Intervals(key, f"Calibration of {name}", bars, note=note)
+    note = "The scored items in bands. A tick marks each band's mean confidence."
+    title = f"Calibration of {name}"
+    return Intervals(key, title, bars, note=note, headings=("Confidence", "Accuracy"))
 
 
 def _kept(name: str, calibration: Calibration, key: str) -> Intervals:
     bars = [
-        Bar(f"{band.share:.0%} (≥{band.low:.4g})", band.accuracy)
+        Bar(f"{band.share:.0%} (≥{100 * band.low:.4g}%)", band.accuracy)
         for band in calibration.kept
         if band.accuracy.n
     ]
-    note = "The share of verdicts from this confidence up, and then their accuracy."
-    return Intervals(key, f"Surest verdicts of {name}", bars, note=note)
+    note = "The share of verdicts that is kept, and the lowest confidence among them."
+    title = f"Surest verdicts of {name}"
+    return Intervals(key, title, bars, note=note, headings=("Kept", "Accuracy"))

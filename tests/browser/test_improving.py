@@ -27,7 +27,7 @@ def test_from_a_poor_prompt_to_a_held_out_comparison(site, visit):
         site.run("moderate", "s", "--panel", "panel.toml")
         site.serve()
         page = visit(site.link("s", "researcher-1", "researcher"))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", lambda one: one.accept() if one.type == "confirm" else one.dismiss())
         development, held_out = page.locator("#development"), page.locator("#held-out")
 
         def click(name):
@@ -53,6 +53,10 @@ def test_from_a_poor_prompt_to_a_held_out_comparison(site, visit):
         page.get_by_role("link", name="Open version 3").click()
         expect(page.get_by_text("Suggested by writer. It now allows for idioms.")).to_be_visible()
         page.get_by_label("Prompt", exact=True).fill("To kill a thing is a figure of speech.")
+        calls = len(endpoint.calls)
+        with page.expect_event("dialog"):  # The edit is not saved yet.
+            page.get_by_role("button", name="Run on the development").click(no_wait_after=True)
+        assert len(endpoint.calls) == calls
         click("Save as a new version")
         click("Run on the development items")
         expect(development).to_contain_text("judge (version 4) is better than judge (version 1)")

@@ -9,7 +9,7 @@ from learning.hold_out import end_hold_out, hold_out
 from learning.review import Review
 from learning.revising import revise
 from llm_moderators.held_out import held_out_ids, versions_scored
-from llm_moderators.panels import set_votes, versions_of
+from llm_moderators.panels import set_panel, set_votes, versions_of
 from llm_moderators.specs import PanelSpec
 from reports.study_report import study_report
 from reports.verdict_sample import sample_by_verdict
@@ -96,6 +96,15 @@ def test_above_temperature_zero_each_name_is_another_try(study, endpoint):
     moderate(study, endpoint, "abc", model="same", temperature=1.0)
     run(study, current(study), "held-out", also=[current(study, "b"), current(study, "c")])
     assert versions_scored(study) == 3
+
+
+def test_renaming_a_member_of_the_panel_is_no_other_try(study, endpoint):
+    hold_out(study, by=None)
+    a, b = panel_data(endpoint, "ab")["moderators"]
+    for name in ("b", "renamed"):
+        set_panel(study, PanelSpec(moderators=[a, b | {"name": name}]), by=None, operator=True)
+        run(study, current(study), "held-out", also=[current(study, name)])
+        assert versions_scored(study) == 2
 
 
 def test_a_fit_to_other_imported_votes_has_to_be_scored_again(study):

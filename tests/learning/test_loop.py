@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from annotate.models import Label
 from annotate.versions.revising import update_rubric
@@ -14,11 +14,11 @@ from learning.revising import discard, marks_of, revise, updated
 from learning.suggesting import suggest
 from learning.trying import Plan, run_version
 from llm_moderators.held_out import held_out_ids
-from llm_moderators.panels import set_votes
+from llm_moderators.panels import change_version, set_votes
 from llm_moderators.runs import start_run
 from tests.support.build import client_for, person
 from tests.support.endpoint import completion
-from tests.support.panels import moderate
+from tests.support.panels import moderate, write_panel
 from tests.support.steps import work_off
 from tests.support.tuning import POOR_PROMPT, current, judge, keys, prompt_of, run
 
@@ -47,7 +47,7 @@ def test_examples_gather_in_one_draft_that_leaves_the_panel_alone(study, first, 
     assert (draft.version, len(draft.spec.examples), current(study)) == (2, 3, first)
     assert f"{prompt_of(int(errors[2]))}\nEND" in draft.instructions
     assert Review(study, draft).source == first
-    assert revise(study, draft, remove=marks_of(study, errors[:3]), by=None) == first
+    assert revise(study, draft, remove=marks_of(study, errors[:3], among=draft), by=None) == first
     assert study.moderators.count() == 1
     with pytest.raises(Conflict, match="discarded"):
         revise(study, draft, prompt="Late.", by=None)
@@ -74,6 +74,53 @@ def test_two_people_on_one_draft_lose_nothing(study, first, errors):
     assert revise(study, draft, add=errors[:1], by=None).spec.prompt == "Two."
     with pytest.raises(Conflict):
         run_version(study, draft, seen=seen, by=None)
+
+
+def test_a_stale_page_neither_uses_nor_discards_what_someone_else_wrote(study, first):
+    draft = revise(study, first, prompt="One.", by=None)
+    client = client_for(person(study, "lead", "researcher"))
+    page = f"/studies/pilot/moderators/{draft.pk}/improve/"
+    form = {"digest": draft.digest, "name": "a", "based_on": 1, "seen": "One.", "prompt": "Mine."}
+    revise(study, draft, prompt="Two.", by=None)
+    for action in ("use", "discard"):
+        assert client.post(page, form | {"action": action}).status_code == 409
+    assert (current(study), study.moderators.count()) == (first, 2)
+    discard(study, draft, by=None)
+    reply = client.post(page, form | {"action": "revise"}, follow=True)
+    assert reply.context["judge"].spec.prompt == "Mine."
+    assert "had been discarded" in reply.content.decode()
+
+
+def test_other_settings_come_into_use_only_from_the_version_in_use(study, first):
+    draft = revise(study, first, prompt=BETTER, by=None)
+    priced = change_version(study, draft, draft.spec.model_copy(update={"input_price": 9}), by=None)
+    assert (priced, priced.spec.input_price) == (draft, 9)
+    warm = change_version(study, draft, draft.spec.model_copy(update={"temperature": 1}), by=None)
+    assert (warm.version, warm.based_on, current(study)) == (3, 1, first)
+    changed = first.spec.model_copy(update={"temperature": 1})
+    assert change_version(study, first, changed, by=None) == current(study) != first
+
+
+def test_a_panel_file_that_undoes_a_revision_says_so(study, endpoint, first, tmp_path, capsys):
+    set_votes(study, revise(study, first, prompt=BETTER, by=None), True, by=None)
+    panel = write_panel(tmp_path / "panel.toml", endpoint, prompt=POOR_PROMPT)
+    call_command("moderate", "pilot", "--panel", panel)
+    assert "a goes from version 2 to version 1." in capsys.readouterr().err
+
+
+def test_the_command_says_what_a_version_lacks_and_why(study, first, errors, capsys):
+    with pytest.raises(CommandError, match="is no example of a"):
+        call_command("improve", "pilot", "a", "--no-example", errors[0])
+    call_command("improve", "pilot", "a", "--example", errors[0])
+    lacking = len(labelled_ids(study, "development"))
+    assert f"Development items: it has yet to judge {lacking}." in capsys.readouterr().out
+    rubric = study.rubric.model_copy(update={"guidelines": "Other words."})
+    set_votes(study, revise(study, first, prompt="{guidelines}", by=None), True, by=None)
+    update_rubric(study, rubric, earlier_answers="wording", by=None)
+    call_command("improve", "pilot", "a")
+    assert "The rubric has changed since. --update" in capsys.readouterr().err
+    call_command("improve", "pilot", "a", "--update", "--run", "--use")
+    assert "Other words." in current(study).instructions
 
 
 def test_a_held_out_or_unknown_item_cannot_be_an_example(study, first):

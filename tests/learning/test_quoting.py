@@ -56,7 +56,7 @@ def test_pasted_errors_are_left_out_and_counted(study, endpoint):
         accuracy = data["raters"][name]["accuracy"]
         assert (accuracy["value"], accuracy["n"]) == (pytest.approx(90 / 112), 112)
     assert any("(without 8 items shown in a prompt)" in one for one in data["findings"])
-    assert any("what it was shown, its accuracy would be 75.0%" in one for one in data["warnings"])
+    assert any("on those, its accuracy would be 75.0%" in one for one in data["warnings"])
     assert data["population"]["classes"]["toxic"]["raw"]["a"]["n"] == 120
 
 

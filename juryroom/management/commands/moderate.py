@@ -61,13 +61,17 @@ class Command(JuryroomCommand):
             run_to_end(job)
             print_trial(job)
             return
-        before = {moderator.name for moderator in panel(study)}
+        before = {moderator.name: moderator.version for moderator in panel(study)}
         with writing(study.pk):  # A run that cannot start leaves the panel as it was.
             if spec:
                 set_panel(study, spec, by=None, operator=True)
             job = start_run(study, retry=options["retry_failures"], **shared)
             reserve(job)
-        if left := before - {moderator.name for moderator in panel(study)}:
+        after = {moderator.name: moderator.version for moderator in panel(study)}
+        for name, version in after.items():
+            if before.get(name, version) != version:
+                self.note(f"{name} goes from version {before[name]} to version {version}.")
+        if left := before.keys() - after.keys():
             self.note(f"No longer on the panel, with their verdicts kept: {listing(sorted(left))}.")
         progress = run_to_end(job)
         if progress.job.message:

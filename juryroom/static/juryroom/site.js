@@ -10,6 +10,12 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => delete form.dataset.sent, 1500);
 });
 
+// <textarea data-stored="name"> is unsaved while it differs from that field. Leaving it asks first.
+for (const field of document.querySelectorAll("[data-stored]")) {
+  const unsaved = () => field.value.trim() !== field.form.elements[field.dataset.stored].value.trim();
+  addEventListener("beforeunload", (event) => unsaved() && !field.form.dataset.sent && event.preventDefault());
+}
+
 // <form data-auto-submit> is sent at once; link previews, which run no scripts, leave it alone.
 document.querySelector("form[data-auto-submit]")?.requestSubmit();
 

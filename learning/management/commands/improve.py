@@ -13,8 +13,8 @@ from jobs.models import Job
 from jobs.progress import amount, commonest_failures
 from jobs.terminal import run_to_end, spending_line
 from learning.hold_out import labelled_ids
-from learning.revising import marks_of, revise
-from learning.trying import Plan, run_version
+from learning.revising import marks_of, revise, updated
+from learning.trying import Plan, now_on_the_panel, run_version, why_outdated
 from llm_moderators.held_out import split_of
 from llm_moderators.models import Moderator
 from llm_moderators.panels import set_votes
@@ -39,6 +39,9 @@ class Command(JuryroomCommand):
         add("--prompt", type=Path, metavar="FILE", help="its prompt, as text")
         add("--example", action="append", default=[], metavar="ID", help="add this item")
         add("--no-example", action="append", default=[], metavar="ID", help="take this one out")
+        add(
+            "--update", action="store_true", help="the same settings, for a rubric that has changed"
+        )
         add("--suggest", metavar="MODEL", help="have this model write a prompt from the errors")
         add(
             "--endpoint",
@@ -74,7 +77,7 @@ class Command(JuryroomCommand):
         baseline = against or usual_baseline(judge)
         if options["use"]:
             set_votes(study, judge, True, by=None)
-            self.note(f"{judge.title} is on the panel. `moderate` fills in its gaps.")
+            self.note(now_on_the_panel(study, judge))
         if target:
             copy_learned(judge, target, by=None)
             self.note(f"{judge.name} is on the panel of {target.slug}. `moderate` runs it there.")
@@ -87,6 +90,8 @@ class Command(JuryroomCommand):
     def _revised(self, study: Study, judge: Moderator, options: dict[str, Any]) -> Moderator:
         from learning.suggesting import suggest
 
+        if options["update"]:
+            judge = updated(study, judge, by=None)
         if options["suggest"]:
             if options["prompt"]:
                 raise UserError("Give --prompt or --suggest, not both.")
@@ -99,7 +104,7 @@ class Command(JuryroomCommand):
             self.note(judge.note)
         if options["prompt"] or options["example"] or options["no_example"]:
             prompt = storable(read_text(options["prompt"])) if options["prompt"] else None
-            remove = marks_of(study, options["no_example"])
+            remove = marks_of(study, options["no_example"], among=judge)
             judge = revise(
                 study, judge, prompt=prompt, add=options["example"], remove=remove, by=None
             )
@@ -129,18 +134,27 @@ class Command(JuryroomCommand):
 
         study, judge = review.study, review.judge
         titles = {DEVELOPMENT: "Development items" if split_of(study) else "Labelled items"}
-        self.say(f"{judge.title}, which is {judge.name}@{judge.version}")
+        self.say(
+            f"{judge.name}@{judge.version}{', a draft' * judge.draft}{', in use' * judge.current}"
+        )
         for part, title in (titles | {HELD_OUT: "Held-out items"}).items():
             if accuracy := review.accuracy(judge, part):
-                self.say(f"{title}: accuracy is {Figure(accuracy)}, n = {accuracy.n:,}.")
+                missing = Plan.of(study, judge, labelled_ids(study, part)).missing
+                score = f"accuracy is {Figure(accuracy)}, n = {accuracy.n:,}"
+                said = [score] * bool(accuracy.n or not missing)
+                said += [f"it has yet to judge {missing:,}"] * bool(missing)
+                self.say(f"{title}: {'; '.join(said)}.")
             if comparison := review.compare(part):
                 self.say(f"  {comparison.headline}. {comparison.detail}")
         if split_of(study):
-            self.say(f"On the held-out items, {review.report.judgements.tuning.tried}.")
+            tried = review.report.judgements.tuning.tried
+            self.say(f"On the held-out items, {tried}, counting all moderators.")
         if errors := review.errors(judge):
             named = study.item_set.filter(pk__in=errors[:MOST_ERRORS_NAMED]).order_by("number")
             ids = ", ".join(named.values_list("key", flat=True))
             self.say(f"{counted(len(errors), 'error')}: {ids}{' …' * (len(errors) > len(named))}")
+        if why := why_outdated(study, judge):
+            self.note(f"This version can judge no more items. {why} --update makes one that can.")
         for note in filter(None, [*review.notes, _cost(study, judge, DEVELOPMENT)]):
             self.note(note)
 
