@@ -6,7 +6,6 @@ from annotate.models import Item, Study
 from endpoints.replies import Status
 from llm_moderators.kinds import IMPORTED, moderator_spec
 from llm_moderators.kinds.base import CallingKind, ModeratorSpec
-from llm_moderators.kinds.learned import Learned
 from llm_moderators.kinds.two_outcomes import SafetySpec
 from llm_moderators.prompt_keys import is_held_out
 
@@ -62,7 +61,7 @@ class Moderator(models.Model):
 
     @property
     def is_learned(self) -> bool:
-        return not self.is_imported and isinstance(self.spec, Learned)
+        return self.kind == "learned"
 
     @property
     def kind_label(self) -> str:
