@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from adjudicate.validated import validated_answers
 from annotate.history import record
-from annotate.models import Member, Study
+from annotate.models import Item, Member, Study
 from annotate.studies import changing
 from common.errors import UserError
+from common.sql import id_list
 from llm_moderators.held_out import held_out_ids, required_split, split_of, versions_scored
 from llm_moderators.models import HoldOut, Scoring
 from llm_moderators.prompt_keys import DEVELOPMENT, HELD_OUT
@@ -18,18 +19,22 @@ from llm_moderators.prompt_keys import DEVELOPMENT, HELD_OUT
 SHARE = 0.5
 
 
+def usual_split(study: Study) -> HoldOut:
+    """The last one, or else a half by the study's own seed."""
+    return study.hold_outs.order_by("pk").last() or HoldOut(share=SHARE, seed=study.seed)
+
+
 def hold_out(
     study: Study, *, share: float | None = None, seed: int | None = None, by: Member | None
 ) -> HoldOut:
-    """What is not given is as it last was, or else a half by the study's own seed."""
+    """What is not given is as in `usual_split`."""
     if share is not None and not 0 < share < 1:
         raise UserError("The held-out share must be between 0 and 1, as in 0.5.")
     if seed is not None and not 0 <= seed < 2**63:
         raise UserError("A seed is a whole number from 0, of up to 18 digits.")
     prompts = set(study.items().values_list("prompt", flat=True))
     with changing(study):
-        old, last = split_of(study), study.hold_outs.order_by("pk").last()
-        usual = last or HoldOut(share=SHARE, seed=study.seed)
+        old, usual = split_of(study), usual_split(study)
         seed = usual.seed if seed is None else seed
         new = HoldOut(study=study, share=share or usual.share, seed=seed)
         if old and (old.share, old.seed) == (new.share, new.seed):
@@ -68,9 +73,13 @@ def labelled_ids(study: Study, part: str) -> set[int]:
     """The items of this part that have a validated answer. Without a hold-out, all develop."""
     if part == HELD_OUT:
         required_split(study)
-    answered = {one.item_id for one in validated_answers(study) if one.answers}
-    held = held_out_ids(study)
-    return answered - held if part == DEVELOPMENT else answered & held
+    answered = _answered_ids(study)
+    held = held_out_ids(study, Item.objects.filter(pk__in=id_list(answered)))
+    return answered - held if part == DEVELOPMENT else held
+
+
+def _answered_ids(study: Study) -> set[int]:
+    return {one.item_id for one in validated_answers(study) if one.answers}
 
 
 class Part(NamedTuple):
@@ -98,7 +107,7 @@ def summary(study: Study) -> Summary | None:
     if not (split := split_of(study)):
         return None
     items, held = study.items().count(), held_out_ids(study, study.items())
-    answered = {one.item_id for one in validated_answers(study) if one.answers}
+    answered = _answered_ids(study)
     scorings = Scoring.objects.filter(hold_out__study=study).order_by("pk")
     return Summary(
         split.share,

@@ -47,7 +47,7 @@ class Plan:
     def of(cls, study: Study, judge: Moderator, item_ids: set[int]) -> Self:
         if not can_run(study, judge):
             return cls(len(item_ids), 0)
-        missing = len(item_ids - set(first_verdicts([judge]).values_list("item", flat=True)))
+        missing = len(_lacks(judge, item_ids))
         if not judge.makes_calls or not (asked := sorted(item_ids - judged_ids(judge))):
             return cls(len(item_ids), missing)
         spec, measured = cast(CallingKind, judge.spec), asked[:: 1 + len(asked) // MOST_MEASURED]

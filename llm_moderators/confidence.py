@@ -7,13 +7,7 @@ from collections.abc import Sequence
 from annotate.rubric import Rubric
 from endpoints.replies import Token
 
-SOURCES = {
-    "logprobs": "log-probabilities",
-    "stated": "its own statement",
-    "scores": "the endpoint's scores",
-    "file": "a file's column",
-    "learned": "cross-validation",
-}
+SOURCES = ("logprobs", "stated", "scores", "file", "learned")
 
 
 def stated_key(rubric: Rubric) -> str:

@@ -61,14 +61,16 @@ def is_ensemble_scored(study: Study, split: HoldOut) -> bool:
     return not (ensemble := make_up(study)) or scorings.filter(panel=ensemble).exists()
 
 
-def versions_scored(study: Study, *, also: Iterable[Moderator] = ()) -> int:
+def versions_scored(study: Study, *, also: Sequence[Moderator] = ()) -> int:
     """Of all moderators, and under earlier splits too.
 
     A new make-up of the panel is one more, unless it was first scored with a new version.
     """
     scorings = Scoring.objects.filter(hold_out__study=study).select_related("moderator")
     scored = [(one.moderator, one.version, one.panel) for one in scorings.order_by("pk")]
-    scored += [(judge, identity(judge)[1], make_up(study)) for judge in also]
+    if also:
+        present = make_up(study)
+        scored += [(judge, identity(judge)[1], present) for judge in also]
     versions, with_new_version = set(), {""}
     for judge, version, ensemble in scored:
         if (same := _whatever_its_name(judge, version)) not in versions:

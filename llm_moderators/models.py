@@ -120,7 +120,7 @@ class Verdict(models.Model):
     answers = models.JSONField(null=True)  # None unless the status is ok.
     reason = models.TextField(default="")  # The moderator's, or what went wrong.
     raw = models.TextField(default="")
-    # Its own chance of being right on `Rubric.first_choice`, and a key of `confidence.SOURCES`.
+    # Its own chance of being right on `Rubric.first_choice`, and one of `confidence.SOURCES`.
     confidence = models.FloatField(null=True)
     confidence_from = models.CharField(max_length=10, default="")
     created_at = models.DateTimeField(default=timezone.now)

@@ -30,7 +30,7 @@ class Reading(_Said):
     """Callers unpack it as three values, so its confidence is not among them."""
 
     confidence: float | None = None
-    confidence_from = ""  # A key of `confidence.SOURCES`.
+    confidence_from = ""  # One of `confidence.SOURCES`.
 
     def as_sure_as(self, confidence: float | None, source: str) -> "Reading":
         """Unless it is a failure, or has a confidence already."""

@@ -156,10 +156,7 @@ class PlanVerdicts(PanelStep):
             rows = Item.objects.filter(pk__in=ids).values_list("pk", *Shown._fields)
             shown = {pk: Shown(*texts) for pk, *texts in rows}
             readings = zip(shown, spec.judge(shown.values(), rubric), strict=True)
-            verdicts = [
-                NewVerdict(pk, judge.name, *one, "", one.confidence, one.confidence_from)
-                for pk, one in readings
-            ]
+            verdicts = [NewVerdict(pk, judge.name, *reading) for pk, reading in readings]
             with writing(self.study.pk):
                 store_verdicts(judge, verdicts, self.rubric_version)
 

@@ -86,9 +86,8 @@ def matching(study: Study, column: str, value: str, *, pilot: Round | None) -> Q
         case ["part"]:
             required_split(study)
             check_choice(value, PARTS, "a part")
-            return (
-                _among(held_out_ids(study)) if value == HELD_OUT else ~_among(held_out_ids(study))
-            )
+            held_out = _among(held_out_ids(study))
+            return held_out if value == HELD_OUT else ~held_out
     raise UserError(
         f'{study.slug} has no column "{column}". Its columns are: {listing(study.columns)}. '
         "A condition can also name id, round, import, state, people, moderators, panel, "

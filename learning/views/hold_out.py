@@ -16,9 +16,9 @@ def hold_out(request: HttpRequest, member: Member) -> HttpResponse:
         splitting.end_hold_out(study, by=member)
         messages.success(request, "Moderators are scored on all items again.")
         return redirect("hold_out", study.slug)
-    last = study.hold_outs.order_by("pk").last()
-    share, seed = (last.share, last.seed) if last else (splitting.SHARE, study.seed)
-    form = HoldOutForm(request.POST or None, initial={"share": f"{100 * share:g}", "seed": seed})
+    usual = splitting.usual_split(study)
+    initial = {"share": f"{100 * usual.share:g}", "seed": usual.seed}
+    form = HoldOutForm(request.POST or None, initial=initial)
     if form.is_valid():
         with errors_on(form):
             given = form.cleaned_data

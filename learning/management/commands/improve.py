@@ -116,8 +116,9 @@ class Command(JuryroomCommand):
         """Training can make a newer version."""
         newest = study.moderators.filter(name=judge.name, digest=judge.digest).order_by("version")
         before = newest.last()
+        wanted = labelled_ids(study, part)
         for one in (judge, *also):
-            if cost := _cost(study, one, part):
+            if cost := _cost(one, part, Plan.of(study, one, wanted)):
                 self.note(cost)
         if job := run_version(study, judge, by=None, part=part, also=also, budget=budget):
             self._finish(job)
@@ -137,9 +138,11 @@ class Command(JuryroomCommand):
         self.say(
             f"{judge.name}@{judge.version}{', a draft' * judge.draft}{', in use' * judge.current}"
         )
+        plans = {}
         for part, title in (titles | {HELD_OUT: "Held-out items"}).items():
             if accuracy := review.accuracy(judge, part):
-                missing = Plan.of(study, judge, labelled_ids(study, part)).missing
+                plans[part] = Plan.of(study, judge, labelled_ids(study, part))
+                missing = plans[part].missing
                 score = f"accuracy is {Figure(accuracy)}, n = {accuracy.n:,}"
                 said = [score] * bool(accuracy.n or not missing)
                 said += [f"it has yet to judge {missing:,}"] * bool(missing)
@@ -155,12 +158,12 @@ class Command(JuryroomCommand):
             self.say(f"{counted(len(errors), 'error')}: {ids}{' …' * (len(errors) > len(named))}")
         if why := why_outdated(study, judge):
             self.note(f"This version can judge no more items. {why} --update makes one that can.")
-        for note in filter(None, [*review.notes, _cost(study, judge, DEVELOPMENT)]):
+        for note in filter(None, [*review.notes, _cost(judge, DEVELOPMENT, plans[DEVELOPMENT])]):
             self.note(note)
 
 
-def _cost(study: Study, judge: Moderator, part: str) -> str:
-    if not (plan := Plan.of(study, judge, labelled_ids(study, part))).calls:
+def _cost(judge: Moderator, part: str, plan: Plan) -> str:
+    if not plan.calls:
         return ""
     cost = "" if plan.cost is None else f", costing about {amount(plan.cost)}"
     return (
