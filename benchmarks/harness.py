@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import NamedTuple
 import psutil
 import tomli_w
 
-from tests.support.site import Process, Site, drop_database, new_database
+from benchmarks import metered
+from tests.support.site import JURYROOM, Process, Site, drop_database, new_database
 
 
 class Cost(NamedTuple):
@@ -63,14 +63,14 @@ def panel_file(site: Site, url: str, *, in_flight: int) -> Path:
 
 def measure(site: Site, *arguments: object) -> Cost:
     """Run a command to its end, start-up included."""
-    began = time.perf_counter()
-    process = site.spawn(*arguments)
-    _, status, usage = os.wait4(process.pid, 0)
-    site.processes.remove(process)
-    if status:
+    command = [sys.executable, metered.__file__, *JURYROOM, *map(str, arguments)]
+    with (site.folder / "log").open("ab") as log:
+        done = subprocess.run(
+            command, env=site.env, cwd=site.folder, stdout=subprocess.PIPE, stderr=log
+        )
+    if done.returncode:
         raise RuntimeError(site.log[-2000:])
-    kilobytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - began, kilobytes / 1024)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def cpu_seconds(process: Process) -> float:

@@ -127,9 +127,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     given = parser.parse_args()
-    # Cost comes first: Linux counts this process's memory in a command's peak, and the encoder
-    # would add hundreds of MB to it.
-    if given.only != "accuracy":
-        cost()
     if given.only != "cost":
         accuracy(given.data, given.encoder)
+    if given.only != "accuracy":
+        cost()
