@@ -37,15 +37,46 @@ def tally(rubric: Rubric, votes: Votes, *, unanimous: bool = False) -> Tally:
     for question in rubric.with_options:
         if not question.applies(answers):
             continue
-        given = [vote[question.key] for vote in votes if vote and question.key in vote]
-        given = [answer for answer in given if answer != UNREAD]
-        if (answer := question.winner(given, needed)) is not None:
+        if (answer := question.winner(_given(question.key, votes), needed)) is not None:
             answers[question.key] = answer
         elif question.required:
             settled = False
     return Tally(answers, settled)
 
 
+def fewest_labels(wanted: int, *, unanimous: bool) -> int:
+    """How many of its labels every item gets when a study stops early."""
+    return min(wanted, 2) if unanimous else majority_of(wanted)
+
+
+def is_decided(rubric: Rubric, votes: Votes, *, wanted: int, unanimous: bool) -> bool:
+    """Whether all `wanted` votes would have the tally of these, whatever the others say.
+
+    That is so if each question that applies has its winner already, or can no longer get one.
+    """
+    missing, needed = wanted - len(votes), wanted if unanimous else majority_of(wanted)
+    if missing <= 0 or missing >= needed:
+        return missing <= 0
+    answers = tally(rubric, [*votes, *[None] * missing], unanimous=unanimous).answers
+    return not any(
+        question.winner(_given(question.key, votes), needed - missing) is not None
+        for question in rubric.with_options
+        if question.key not in answers and question.applies(answers)
+    )
+
+
+def _given(key: str, votes: Votes) -> list[Answer]:
+    return [vote[key] for vote in votes if vote and vote.get(key, UNREAD) != UNREAD]
+
+
 def with_ruling(rubric: Rubric, majority: Answers | None, ruling: Answers) -> Tally:
     """A ruling wins wherever it speaks, and the majority fills in the other questions."""
     return tally(rubric, [{**(majority or {}), **ruling}])
+
+
+def contradict(rubric: Rubric, one: Answers, other: Answers) -> bool:
+    """Whether two sets of answers differ. Leaving an optional question blank is no difference."""
+    return one is not other and any(
+        one.get(q.key) != other.get(q.key) and (q.required or (q.key in one and q.key in other))
+        for q in rubric.with_options
+    )

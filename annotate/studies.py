@@ -9,11 +9,12 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db.models import Model, QuerySet
+from django.db.models import F, Model, QuerySet
 
 from annotate.history import record
-from annotate.models import Entry, Member, Role, Round, RoundKind, Study
+from annotate.models import Entry, Member, Role, Round, RoundKind, Study, Track
 from annotate.people.members import add_member
+from annotate.queue.budget import count_spent
 from annotate.queue.slots import settle_all
 from annotate.rubric import Rubric
 from common.db import writing
@@ -24,7 +25,7 @@ MAX_LABELS_PER_ITEM = 1000
 MAX_OPT_OUT_CHOICES = 100
 
 SETTINGS = [
-    *("title", "unanimous", "shown_columns", "hold_minutes"),
+    *("title", "unanimous", "stop_early", "label_budget", "shown_columns", "hold_minutes"),
     *("content_warning", "consent_text", "require_guidelines", "pass_mark"),
     *("gold_every", "gold_threshold", "gold_minimum"),
     *("blur", "daily_cap", "break_minutes", "support_url", "opt_out_column"),
@@ -149,8 +150,15 @@ def update_study(
         if not changes:
             return
         study.save(update_fields=list(changes))
+        if "stop_early" in changes or ("unanimous" in changes and study.stop_early):
+            crowd = Entry.objects.filter(round__study=study, track=Track.CROWD)
+            crowd.filter(turn=None).exclude(open_slots=F("wanted")).update(open_slots=F("wanted"))
+            settle_all(study, crowd.filter(turn__isnull=False))
         if "unanimous" in changes:
             settle_all(study, Entry.objects.filter(round__study=study, counted__gt=1))
+        if "label_budget" in changes:
+            study.labels_spent = count_spent(study)
+            study.save(update_fields=["labels_spent"])
         if "opt_out_column" in changes:
             study.members.update(cursors={})
         record(study, "changed the settings", by=by, about=None, **changes)

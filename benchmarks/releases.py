@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from benchmarks.harness import measure, populate, print_table, scratch_site
-from releases.format1.bound import most_wrong, sample_size, tolerated
+from releases.format1.bound import most_wrong, sample_size
+from reports.stats.exact import tolerated
 
 TRIALS = 1_000_000
 EXPORTS = {

@@ -49,3 +49,10 @@ class JuryroomCommand(BaseCommand):
 
     def note(self, text: str) -> None:
         self.stderr.write(printable(text), style_func=str)
+
+
+def read_share(text: str) -> float:
+    try:
+        return round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 10)
+    except ValueError as error:
+        raise UserError(f'"{text}" is not a share. Write it as 5% or 0.05.') from error

@@ -64,9 +64,8 @@ def item_rows(study: Study, items: list[Item]) -> list[ItemRow]:
         if item.withdrawn or item.purpose != Purpose.STUDY:
             state = "withdrawn" if item.withdrawn else item.purpose
         answers, held = validated.get(item.pk), bool(split and split.holds(item.prompt))
-        result.append(
-            ItemRow(item, state, entry.counted, entry.wanted, answers, ensemble.get(item.pk), held)
-        )
+        labels = entry.counted, entry.wanted - entry.spared
+        result.append(ItemRow(item, state, *labels, answers, ensemble.get(item.pk), held))
     return result
 
 

@@ -9,6 +9,7 @@ from django.urls import reverse
 from adjudicate.disputes import count_open_disputes, stale_rulings
 from annotate.models import Label, Round, RoundKind, Study, StudyState
 from annotate.people.joining import taking_part
+from annotate.queue import budget
 from annotate.queue.serving import lacking_labels
 from annotate.rounds.finding import SAMPLES, visible_rounds
 from annotate.rounds.holdups import Holdup, find_holdup
@@ -85,6 +86,11 @@ class Overview:
         if self.disputes:
             advice = f"{counted(self.disputes, 'dispute')} can only be settled by a ruling."
             return NextStep(advice, [link("Rule on disputes", "disputes")])
+        if self.labels_left and budget.labels_left(self.study) == 0:
+            advice = "The label budget is spent, so nobody gets new items."
+            return NextStep(
+                advice, [link("Raise the budget", "settings"), link("Read the report", "report")]
+            )
         if self.whole.items > 2000 and len(live) == 1 and not self.whole.labels:
             advice = "That is a lot to label. A random sample is enough to check the moderators."
             return NextStep(advice, [link("Draw a sample", "rounds")])
@@ -104,9 +110,8 @@ class Overview:
         if not self.moderators:
             advice = "While people label, LLM moderators can judge the same items."
             return NextStep(advice, [link("Add moderators", "moderators")])
-        return NextStep(
-            f"{counted(self.labels_left, 'label')} to go.", [link("Label some", "label")]
-        )
+        left = "Up to " * self.study.stop_early + counted(self.labels_left, "label")
+        return NextStep(f"{left} to go.", [link("Label some", "label")])
 
     def _mend(self, holdup: Holdup) -> NextStep:
         round, invite = holdup.round, self._link("Invite people", "people")

@@ -66,6 +66,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "")
 LEASE_SECONDS = max(_number("JURYROOM_LEASE_SECONDS", 15), 1)
 JOB_STEPS = steps.JOB_STEPS
+# Lower packages cannot import these, and call them by name.
+AFTER_AUDIT_ANSWER = "releases.audits.after_answer"
 
 MEDIA_ROOT = DATA_DIR / "files"
 STORAGES = {

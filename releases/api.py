@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from annotate.api.base import ResearcherApi
 from annotate.people.members import find_member
 from jobs.models import Job
-from releases import audits, tasks
+from releases import audit_results, audits, tasks
 from releases import serializers as shapes
 from releases.changes import compare
 from releases.format1.funnel import REASONS
@@ -110,14 +110,19 @@ class AuditSizeApi(_Api):
     @extend_schema(parameters=[shapes.AuditDesign], responses=shapes.AuditSize)
     def get(self, request: Request, study: str, version: int) -> Response:
         """How many items an audit would need."""
-        design = self.read(shapes.AuditDesign)
-        return Response({"size": audits.plan_audit(self.release(version), **design)})
+        design, release = self.read(shapes.AuditDesign), self.release(version)
+        sizes = {"size": audits.plan_audit(release, **design)}
+        if design["sequential"]:
+            most = audits.most_rows(release, target=design["target"], split=design["split"])
+            sizes["most_rows"] = most
+        return Response(sizes)
 
 
 def _described(audit: Audit) -> dict[str, Any]:
-    summary = audits.summarise(audit)
+    summary = audit_results.summarise(audit)
     return {
         **summary.model_dump(),
+        "sequential": audit.sequential,
         "bound": summary.bound,
         "result": audit.result and audit.result.version,
     }

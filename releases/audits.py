@@ -1,50 +1,80 @@
-"""Auditing a release: a sample fixed in advance, labelled blind, and scored by fixed rules."""
+"""Auditing a release: a random sample, labelled blind, under rules fixed in advance."""
 
 import secrets
-import tomllib
 from collections.abc import Collection, Sequence
-from datetime import timedelta
 from typing import Any
 
-from django.db.models import Max, Q
+from django.db.models import Max
 
 from annotate.history import record
-from annotate.models import Event, Item, Label, Member, Round, RoundKind, Study, Track
+from annotate.majority import contradict
+from annotate.models import Entry, Member, Round, RoundKind, Study, Track
 from annotate.questions.base import Answers
+from annotate.queue.serving import lacking_labels
+from annotate.queue.slots import settle
 from annotate.rounds.changing import change_round, set_open
 from annotate.rounds.sampling import Pick, Sample
 from annotate.rounds.starting import start_separate_round
-from annotate.rubric import Rubric
 from annotate.studies import changing, locked
 from common.db import chunks
 from common.errors import UserError, listing
+from common.sql import update_rows
 from common.text import counted
 from releases.archive import opened, release_rows
+from releases.audit_results import as_auditors_read, checks_of, error_places, rubric_of, summarise
 from releases.choosing import words_of
 from releases.format1 import bound
-from releases.format1.audit_sample import Check, with_outcome
-from releases.format1.evidence import choices_only
 from releases.format1.manifest import AuditSummary
+from releases.format2 import sequential as sequence
 from releases.independence import copies, involved
-from releases.metadata import masked
 from releases.models import Audit, Release
-
-# Long enough to undo a slip, and too short to be talked into another answer.
-GRACE = timedelta(minutes=2)
+from reports.stats.exact import tolerated
 
 
-def plan_audit(release: Release, *, target: float, errors: int = 0, split: str = "test") -> int:
-    """How many items to audit so that the target is met with up to this many errors."""
+def plan_audit(
+    release: Release,
+    *,
+    target: float,
+    errors: int = 0,
+    split: str = "test",
+    sequential: bool = False,
+) -> int:
+    """How many items to audit so that the target is met with up to this many errors.
+
+    A sequential audit needs so many if it finds none, and `most_rows` at most.
+    """
     release_rows(release, split)
     if not 0 < target < 1 or errors < 0:
         raise UserError("Choose a target above 0% and below 100%, and allow 0 or more errors.")
     population = dict[Any, int](release.manifest.splits)[split]
+    _check_format(release, sequential=sequential)
+    if sequential:
+        if errors:
+            raise UserError("A sequential audit makes its own room for errors. Allow for none.")
+        most = most_rows(release, target=target, split=split)
+        return sequence.course([], population=population, target=target, most=most).rows
     if size := bound.sample_size(population=population, target=target, errors=errors):
         return size
     raise UserError(
-        f"That target tolerates only {bound.tolerated(population, target):,} wrong of "
+        f"That target tolerates only {tolerated(population, target):,} wrong of "
         f"{counted(population, 'row')}. Allow fewer errors, or choose a looser target."
     )
+
+
+def most_rows(release: Release, *, target: float, split: str = "test") -> int:
+    population = dict[Any, int](release.manifest.splits)[split]
+    return sequence.most_rows(population=population, target=target)
+
+
+def _check_format(release: Release, *, sequential: bool) -> None:
+    """A result is attached in its release's own format, and lists every audit of the study."""
+    if release.manifest.format == 1 and (
+        sequential or release.study.audits.filter(sequential=True).exists()
+    ):
+        raise UserError(
+            f"Release {release.version} is in an earlier format, which cannot list a sequential "
+            "audit. Freeze a new release, and audit that."
+        )
 
 
 def start_audit(
@@ -55,9 +85,12 @@ def start_audit(
     errors: int = 0,
     split: str = "test",
     people: Sequence[Member] = (),
+    sequential: bool = False,
 ) -> Audit:
     study = release.study
-    size = plan_audit(release, target=target, errors=errors, split=split)
+    size = plan_audit(release, target=target, errors=errors, split=split, sequential=sequential)
+    if sequential:
+        size = most_rows(release, target=target, split=split)
     columns = [column for column in release.manifest.columns if column.holds == "answer"]
     released = {
         row["id"]: {c.key: row[c.name] for c in columns if row[c.name] is not None}
@@ -78,7 +111,7 @@ def start_audit(
     with locked(study):
         if running := open_audit(study):
             raise UserError(f"Audit {running.number} is still open. Finish or abandon it first.")
-        if _asked(rubric) != _asked(study.rubric.as_toml()):
+        if as_auditors_read(rubric) != as_auditors_read(study.rubric.as_toml()):
             raise UserError(
                 f"The rubric was changed or reworded after release {release.version} was frozen, "
                 "so auditors would answer other questions. Freeze a new release, and audit that."
@@ -99,7 +132,7 @@ def start_audit(
             people=people,
             barred={item.pk: sorted(barred[words[item.key]]) for item in items},
         )
-        return Audit.objects.create(
+        audit = Audit.objects.create(
             study=study,
             number=(study.audits.aggregate(last=Max("number"))["last"] or 0) + 1,
             release=release,
@@ -110,7 +143,41 @@ def start_audit(
             seed=seed,
             expected={key: released[key] for key in keys},
             shown_columns=study.shown_columns,
+            sequential=sequential,
         )
+        if sequential:
+            places = {key: place for place, key in enumerate(keys)}
+            entries = round.entries.values_list("item__key", "pk")
+            update_rows(Entry, ["shuffle"], [(places[key], pk) for key, pk in entries])
+            _ask_for_needed_rows(audit)
+        return audit
+
+
+def after_answer(entry: Entry, answers: Answers | None) -> None:
+    """The queue calls this with each label and skip of an audit, under the study's lock."""
+    running = Audit.objects.filter(round=entry.round_id, sequential=True, summary__isnull=True)
+    if not (audit := running.first()):
+        return
+    # An answer that agrees changes nothing, unless it corrects another or is the last.
+    if (
+        answers is None
+        or contradict(rubric_of(audit), audit.expected[entry.item.key], answers)
+        or entry.labels.count() > 1
+        or not lacking_labels(audit.study, [entry.round_id]).exists()
+    ):
+        _ask_for_needed_rows(audit)
+
+
+def _ask_for_needed_rows(audit: Audit) -> None:
+    """Those up to where it ends if no more errors are found. An entry's shuffle is its place."""
+    size, entries = summarise(audit).size, audit.round.entries
+    for wanted, rows in (
+        (1, entries.filter(shuffle__lt=size, wanted=0)),
+        (0, entries.filter(shuffle__gte=size, wanted=1)),
+    ):
+        ids = list(rows.values_list("pk", flat=True))
+        rows.update(wanted=wanted, counted=0, open_slots=0)
+        settle(audit.study, ids)
 
 
 def _check_auditors(study: Study, people: Sequence[Member], rows: Collection[bytes]) -> None:
@@ -145,19 +212,6 @@ def add_auditors(audit: Audit, people: Sequence[Member], *, by: Member | None) -
             change_round(round, by=by, people=[*{*named, *people}])
 
 
-def _asked(rubric_toml: str) -> dict[str, Any]:
-    """What an auditor reads of a rubric."""
-    aliases: Any = {"__all__": {"options": {"__all__": {"aliases"}}}}
-    rubric = Rubric.model_validate(tomllib.loads(rubric_toml)).asked
-    return rubric.model_dump(exclude={"keep": True, "title": True, "questions": aliases})
-
-
-def _rubric_of(audit: Audit) -> Rubric:
-    """As it was when the audit began, and so in the release."""
-    earlier = audit.study.rubric_versions.filter(created_at__lte=audit.started_at)
-    return earlier.latest("number").rubric
-
-
 def open_audit(study: Study) -> Audit | None:
     return study.audits.filter(summary__isnull=True).first()
 
@@ -169,91 +223,6 @@ def find_audit(study: Study, number: int) -> Audit:
     raise UserError(f"{study.slug} has no audit {number}. Its audits are: {numbers}.")
 
 
-def checks_of(audit: Audit, *, whole: bool = False) -> list[Check]:
-    """Each sampled item that is done. Its first auditor's answer stands, excluded or not."""
-    rubric, round = _rubric_of(audit), audit.round
-    firsts: dict[str, Label] = {}
-    labels = Label.objects.filter(entry__round=round).select_related("member", "item")
-    for label in labels.order_by("first_at", "member__number", "revision"):
-        first = firsts.setdefault(label.item.key, label)
-        if first.member_id == label.member_id and label.created_at <= label.first_at + GRACE:
-            firsts[label.item.key] = label
-    skipped = set(round.entries.filter(skips__gt=0).values_list("item__key", flat=True))
-    # Finding the copies takes a pass over the study, so it waits until the result is needed.
-    texts = {one.item_id: words_of(one.item.prompt, one.item.response) for one in firsts.values()}
-    if whole or len(firsts.keys() | skipped) == len(audit.expected):
-        texts = copies(audit.study, set(texts.values()))
-    earlier = involved(audit.study, texts, apart_from=round)
-    checks = []
-    for key in bound.draw(audit.expected, size=len(audit.expected), seed=audit.seed):
-        if key in skipped:
-            checks.append(Check(id=key, skipped=True))
-        elif given := firsts.get(key):
-            seen_at = earlier[texts[given.item_id]].get(given.member_id)
-            check = Check(
-                id=key,
-                rater=given.member.pseudonym,
-                answers=choices_only(rubric, given.answers),
-                had_ruled=seen_at is not None and seen_at <= given.created_at,
-                insider=given.member.can_rule,
-            )
-            checks.append(check)
-    return checks
-
-
-def summarise(audit: Audit, checks: Sequence[Check] | None = None) -> AuditSummary:
-    """Where the audit stands. Once it is closed, that never changes."""
-    if audit.summary:
-        return AuditSummary.model_validate(audit.summary)
-    checks = checks_of(audit) if checks is None else checks
-    events = _events_during(audit)
-    shown = [column for e in events if "shown_columns" in e for column in e["shown_columns"]["to"]]
-    published = [c.key for c in audit.release.manifest.columns if c.holds == "meta"]
-    summary = AuditSummary(
-        number=audit.number,
-        release=audit.release.manifest.rows_of,
-        split=audit.split,
-        population=audit.population,
-        size=len(audit.expected),
-        target=audit.target,
-        seed=audit.seed,
-        state="unfinished",
-        done=len(checks),
-        errors=None,
-        skips=sum(check.skipped for check in checks),
-        by_insiders=sum(check.insider for check in checks),
-        shown_columns=masked([*audit.shown_columns, *shown], published),
-        most_wrong=None,
-    )
-    if summary.done < summary.size:
-        return summary
-    errors = _errors(audit, checks)
-    changes = [event["rubric"] for event in events if "rubric" in event]
-    if any(_asked(change["from"]) != _asked(change["to"]) for change in changes):
-        return summary.model_copy(update={"state": "void", "errors": errors})
-    return with_outcome(summary, errors)
-
-
-def _errors(audit: Audit, checks: Sequence[Check]) -> int:
-    rubric = _rubric_of(audit)
-    return sum(check.is_error(rubric, audit.expected[check.id]) for check in checks)
-
-
-def _events_during(audit: Audit) -> list[dict[str, Any]]:
-    """Changes to the rubric or to the shown columns, up to the audit's latest label."""
-    last = Label.objects.filter(entry__round=audit.round).aggregate(at=Max("created_at"))["at"]
-    events = Event.objects.filter(
-        Q(detail__has_key="rubric") | Q(detail__has_key="shown_columns"),
-        study=audit.study,
-        at__range=(audit.started_at, last or audit.started_at),
-    )
-    return list(events.order_by("pk").values_list("detail", flat=True))
-
-
-def summaries(study: Study) -> list[AuditSummary]:
-    return [summarise(audit) for audit in study.audits.order_by("number")]
-
-
 def without_auditor(audit: Audit) -> int:
     """How many of the open items nobody in the study may take."""
     members = audit.study.members.filter(
@@ -261,23 +230,13 @@ def without_auditor(audit: Audit) -> int:
     )
     able = set(members.values_list("pk", flat=True))
     able &= set(audit.round.people or able)
-    entries = audit.round.entries.filter(track=Track.AUDIT, skips=0, labels=None)
+    entries = audit.round.entries.filter(track=Track.AUDIT, wanted=1, skips=0, labels=None)
     barred = {item: set(ids or ()) for item, ids in entries.values_list("item", "barred")}
     for item, member in entries.values_list("item", "item__assignments__member").filter(
         item__assignments__state="skipped"
     ):
         barred[item].add(member)
     return sum(able <= ids for ids in barred.values())
-
-
-def mistakes(audit: Audit) -> list[tuple[Item, Answers, Check]]:
-    """Each error's item and released answers. They stay hidden while auditors are at work."""
-    if summarise(audit).errors is None:
-        return []
-    rubric, drawn = _rubric_of(audit), Item.objects.filter(draws__round=audit.round)
-    items = {item.key: item for item in drawn}
-    found = ((items[check.id], audit.expected[check.id], check) for check in checks_of(audit))
-    return [(item, due, check) for item, due, check in found if check.is_error(rubric, due)]
 
 
 def check_complete(summary: AuditSummary) -> None:
@@ -308,5 +267,6 @@ def abandon_audit(audit: Audit, *, by: Member | None) -> None:
             return
         if summary.state != "unfinished":
             raise UserError(f"Audit {audit.number} is complete, so it cannot be abandoned.")
-        change = {"state": "abandoned", "errors": _errors(audit, checks_of(audit, whole=True))}
+        errors = error_places(audit, checks_of(audit, whole=True))
+        change = {"state": "abandoned", "errors": len(errors)}
         close(audit, summary.model_copy(update=change), None, by)

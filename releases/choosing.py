@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from annotate.majority import contradict
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from common.text import plain
-from releases.format1.evidence import contradict
 from releases.format1.funnel import Split
 from releases.format2.options import Options
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from django.db.models import F, QuerySet
+from django.db.models import Count, F, QuerySet
 
 from annotate.models import Label, Outcome, Study, Track
 from annotate.questions.base import Answers
+from annotate.queue.early import further_labels
 from annotate.rounds.finding import crowd_entries
 from annotate.rubric import Rubric
 from common.db import as_text
@@ -38,13 +39,12 @@ _PRIVATE_SETTINGS = {"base_url", "api_key_env", "endpoint", "headers"}
 
 
 def labels_wanted(study: Study) -> dict[int, int]:
-    """How many labels each item's answer takes. A later round may be waiting for more."""
+    """How many labels each item's answer takes. It may have stopped early, or wait for more."""
     entries = crowd_entries(study)
     wanted = dict(entries.values_list("item_id", "wanted").iterator(5000))
-    early = entries.filter(enough__isnull=False, counted__lt=F("wanted"), outcome=Outcome.AGREED)
-    for item_id, enough, filled in early.values_list("item_id", "enough", "counted"):
-        wanted[item_id] = max(n for n in enough or () if n <= filled)
-    return wanted
+    early = entries.filter(counted__lt=F("wanted")).exclude(outcome=Outcome.WAITING)
+    labels = Label.objects.filter(entry__in=early, counted=True)
+    return wanted | dict(labels.values_list("item").annotate(Count("pk")).iterator(5000))
 
 
 def collect(
@@ -95,6 +95,10 @@ def collect(
     fields: list[Any] = ["item", "member", "entry__track", as_text("answers")]
     fields += ["counted", "late", "imported", "rubric_version"]
     labelled = _by_item(items, label, labels.values_list(*fields))
+    for item_id, member_id in further_labels(study) if versioned else ():
+        if item_id in items:
+            its, name = labelled[items[item_id].id], members[member_id].pseudonym
+            its[:] = [one._replace(further=True) if one.rater == name else one for one in its]
     rulings = study.rulings.filter(current=True)
     fields = ["item", "member", "imported", as_text("answers"), "rubric_version"]
     ruled = _by_item(items, ruling, rulings.values_list(*fields))

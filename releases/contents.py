@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from adjudicate.validated import validated_answers
 from annotate.models import Item, Study
+from annotate.queue.early import stopped_short
 from annotate.studies import check_column
 from common.db import as_text
 from common.errors import UserError, listing
@@ -77,6 +78,7 @@ class Contents:
     def records(self, design: "Design") -> dict[int, ItemRecord]:
         texts: dict[bytes, int] = {}
         split, held = split_of(self.study), held_out_ids(self.study)
+        planned = stopped_short(self.study)
         rows = zip(self.candidates, design.weight.tolist(), design.stratum.tolist(), strict=True)
         return {
             c.pk: ItemRecord(
@@ -85,6 +87,7 @@ class Contents:
                 stratum=stratum if stratum >= 0 else None,
                 text_number=texts.setdefault(c.words, len(texts)),
                 part=("held-out" if c.pk in held else "development") if split else None,
+                labels_planned=planned.get(c.pk),
             )
             for c, weight, stratum in rows
         }

@@ -37,7 +37,7 @@ def report_of(
     for position, item in enumerate(evidence.items):
         if result := evidence.validated(item):
             validated[position] = result.answers
-            if item.id not in evidence.rulings:
+            if item.id not in evidence.rulings and not getattr(item, "labels_planned", None):
                 votable.append(position)
     judgements = Judgements(
         evidence.rubric,
@@ -86,19 +86,24 @@ def _tuning(evidence: Evidence, judges: Mapping[str, Judge], versions_scored: in
 
 def _given(evidence: Evidence, versions: Mapping[str, Judge]) -> Iterator[RaterAnswers]:
     people: dict[tuple[str, str], dict[int, Answers]] = defaultdict(dict)
+    further: dict[str, dict[int, Answers]] = defaultdict(dict)
     judges: dict[str, dict[int, Answers | None]] = defaultdict(dict)
     sure: dict[str, dict[int, float]] = defaultdict(dict)
     for position, item in enumerate(evidence.items):
         for label in evidence.labels.get(item.id, ()):
             if label.counted and label.track != "audit":
-                people[label.track, label.rater][position] = decoded(label.answers)
+                first = people[label.track, label.rater]
+                given = further[label.rater] if getattr(label, "further", False) else first
+                given[position] = decoded(label.answers)
         for verdict in evidence.verdicts.get(item.id, ()):
             if not verdict.second_look:
                 judges[verdict.moderator][position] = decoded(verdict.answers)
                 if (confidence := getattr(verdict, "confidence", None)) is not None:
                     sure[verdict.moderator][position] = confidence
     for track, name in sorted(people):
-        yield RaterAnswers(name, "human", people[track, name], track == "crowd")
+        votes = track == "crowd"
+        more = further[name] if votes else {}
+        yield RaterAnswers(name, "human", people[track, name], votes, further=more)
     for judge in evidence.panel.moderators:
         name, its = judge.name, versions.get(judge.name) or Judge(model="", version=1)
         yield RaterAnswers(

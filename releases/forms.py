@@ -171,6 +171,11 @@ class AuditForm(AuditorsForm):
         max_value=10**6,
         help_text="Room for more errors takes a larger sample.",
     )
+    sequential = forms.BooleanField(
+        required=False,
+        label="Stop as soon as the evidence suffices",
+        help_text="An error then asks for more rows, and does not fail the audit outright.",
+    )
     split = forms.ChoiceField()
 
     def __init__(self, release: Release, data: Any) -> None:
@@ -186,4 +191,5 @@ class AuditForm(AuditorsForm):
     def design(self) -> dict[str, Any]:
         given = self.cleaned_data
         target = round(given["target"] / 100, 10)
-        return {"target": target, "errors": given["allowed"], "split": given["split"]}
+        design = {name: given[name] for name in ("split", "sequential")}
+        return design | {"target": target, "errors": given["allowed"]}

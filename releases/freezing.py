@@ -23,7 +23,7 @@ from llm_moderators import held_out
 from llm_moderators.models import Moderator
 from llm_moderators.prompt_keys import HELD_OUT
 from llm_moderators.verdicts import identity, moderators
-from releases import audits
+from releases import audit_results, audits
 from releases.archive import checksums, pack, unpack
 from releases.chat import select_chat
 from releases.collecting import collect
@@ -145,6 +145,7 @@ def _build(
         left_out=contents.left_out,
         splits=contents.splits,
         rows=rows,
+        labels_spared=format2.labels_spared(evidence.items),
         chat=chat.summary if chat else None,
         protocol=evidence.protocol(),
         history=with_counts(history, evidence),
@@ -172,8 +173,8 @@ def attach_audit(audit: Audit, *, by: Member | None) -> Release:
         if audit.result:
             return audit.result
         check_not_archived(study)
-        checks = audits.checks_of(audit)
-        summary = audits.summarise(audit, checks)
+        checks = audit_results.checks_of(audit)
+        summary = audit_results.summarise(audit, checks)
     audits.check_complete(summary)
     manifest = audit.release.manifest.model_copy(update={"audit": audit.number})
     with TemporaryDirectory(prefix="juryroom-release-") as scratch:
@@ -201,7 +202,7 @@ def _store_next_version(
     rubric, files = load_rubric(str(folder / "audit/rubric.toml")), checksums(folder)
     while not (release := study.releases.filter(request=request).first()):
         with snapshot():
-            version, known = _next_numbers(study), audits.summaries(study)
+            version, known = _next_numbers(study), audit_results.summaries(study)
         if closing:
             known = [closing[1] if one.number == draft.audit else one for one in known]
         changes = {"version": version[0], "rows_of": draft.rows_of or version[0], "audits": known}

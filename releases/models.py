@@ -53,6 +53,7 @@ class Audit(models.Model):
     population = models.PositiveIntegerField()
     seed = models.BigIntegerField()
     expected = models.JSONField()  # The released answers of each sampled item, by its key.
+    sequential = models.BooleanField(default=False)  # Then `expected` has the most that it needs.
     shown_columns = models.JSONField(default=list)
     started_at = models.DateTimeField(default=timezone.now)
 

@@ -6,7 +6,7 @@ from typing import Any
 from annotate.models import Study
 from common.errors import UserError
 from releases.archive import release_rows
-from releases.audits import summarise
+from releases.audit_results import summarise
 from releases.format1.manifest import AuditSummary
 from releases.format2.manifest import Manifest
 from releases.format2.rows import row_mark, split_digest

@@ -101,13 +101,17 @@ class ChangedRow(serializers.Serializer[Any]):
 class AuditDesign(serializers.Serializer[Any]):
     target = serializers.FloatField(help_text="The share that may be wrong, such as 0.05.")
     split = serializers.CharField(default="test")
+    sequential = serializers.BooleanField(
+        default=False, help_text="Stop as soon as the evidence suffices."
+    )
 
     def get_fields(self) -> dict[str, Any]:
         return {**super().get_fields(), "errors": serializers.IntegerField(default=0)}
 
 
 class AuditSize(serializers.Serializer[Any]):
-    size = serializers.IntegerField()
+    size = serializers.IntegerField(help_text="For a sequential audit: if it finds no error.")
+    most_rows = serializers.IntegerField(required=False, help_text="Of a sequential audit.")
 
 
 class Auditors(serializers.Serializer[Any]):
@@ -126,6 +130,8 @@ class Audit(serializers.Serializer[Any]):
     target = serializers.FloatField()
     population = serializers.IntegerField()
     size = serializers.IntegerField()
+    most_rows = serializers.IntegerField(required=False, help_text="Of a sequential audit.")
+    sequential = serializers.BooleanField()
     done = serializers.IntegerField()
     skips = serializers.IntegerField()
     state = serializers.CharField(help_text="unfinished, abandoned, void, passed or failed")

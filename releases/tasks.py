@@ -19,7 +19,7 @@ from common.text import storable
 from jobs.control import start_job
 from jobs.models import UNFINISHED, Job, JobState, Task
 from jobs.steps import Done, NewTask, Step
-from releases import audits
+from releases import audit_results, audits
 from releases.chat import find_answer_study
 from releases.contents import TrainingFile, check_options
 from releases.format2.options import Options
@@ -140,7 +140,7 @@ def freeze_previewed(job: Job, *, by: Member) -> Job:
 
 def start_attaching(audit: Audit, *, by: Member) -> Job:
     check_not_archived(audit.study)
-    audits.check_complete(audits.summarise(audit))
+    audits.check_complete(audit_results.summarise(audit))
     key, task = audits.request_of(audit), NewTask(AttachAudit, data=audit.number)
     title = f"Attach audit {audit.number}"
     return _earlier(by.study, key) or _start(by.study, RELEASE, title, task, {"by": by.pk}, key)

@@ -13,7 +13,7 @@ from releases.format1.check_release import check_release
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, OtherFormat
 from releases.format1.manifest import Figure
-from releases.format2.checking import Folder2, check_history, check_rows
+from releases.format2.checking import Folder2, check_early_stops, check_history, check_rows
 from releases.format2.definitions import Scoring
 from releases.format2.manifest import Manifest
 from releases.format2.wording import audit_result
@@ -35,6 +35,7 @@ def checks(root: Path) -> Iterator[str]:
         evidence = yield from check_release(folder, Scoring)
         yield from check_history(folder, evidence)
         yield from check_rows(folder, evidence)
+        yield from check_early_stops(folder.manifest, evidence)
     else:
         evidence = yield from check_release(folder)
     yield _check_report(folder, evidence)

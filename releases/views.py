@@ -13,7 +13,7 @@ from annotate.views.shared import errors_on, number_in, page_of
 from common.errors import UserError
 from jobs.models import UNFINISHED, Job
 from jobs.progress import progress_of, with_parts
-from releases import audits, tasks
+from releases import audit_results, audits, tasks
 from releases.archive import open_archive
 from releases.changes import compare
 from releases.format1 import wording
@@ -46,7 +46,7 @@ def release_list(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "page": shown,
         "rows": [(release, its, deciding(its)) for release, its in of_rows],
-        "audits": audits.summaries(study)[::-1],
+        "audits": audit_results.summaries(study)[::-1],
         "running": [progress_of(job) for job in jobs],
     }
     return render(request, "releases/list.html", context)
@@ -124,10 +124,12 @@ def _left_out(request: HttpRequest, study: Study, items: Iterable[LeftOut]) -> d
 def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
     study = member.study
     found = get_object_or_404(study.releases, version=version)
-    form, size = AuditForm(found, request.POST or None), None
+    form, size, most = AuditForm(found, request.POST or None), None, None
     if form.is_valid():
         with errors_on(form):
             size = audits.plan_audit(found, **form.design)
+            if (design := form.design)["sequential"]:
+                most = audits.most_rows(found, target=design["target"], split=design["split"])
             # Only the size that the researcher has seen is started.
             if request.POST.get("start") == str(size):
                 people = list(form.cleaned_data["people"])
@@ -140,11 +142,17 @@ def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
         "manifest": manifest,
         "form": form,
         "size": size,
+        "most": most,
         "open_audit": audits.open_audit(study),
         "audits": [(a, wording2.outcome(a, manifest), results.get(a.number)) for a in of_rows],
         "deciding": deciding(of_rows),
         "on_audits": wording2.repeated(len(results)) if of_rows else [wording2.NOT_AUDITED],
-        "protocol": [wording.protocol(manifest), wording2.choice(manifest), wording.chat(manifest)],
+        "protocol": [
+            wording.protocol(manifest),
+            wording2.early_stops(manifest),
+            wording2.choice(manifest),
+            wording.chat(manifest),
+        ],
         "history": sentences(manifest.history) if isinstance(manifest, Manifest) else [],
         "scope": wording2.scope(manifest) if isinstance(manifest, Manifest) else "",
         "figures": wording2.figure_rows(manifest),
@@ -199,7 +207,7 @@ def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         audits.abandon_audit(found, by=member)
         messages.success(request, "The audit is abandoned. Every later card will list it.")
         return redirect("audit", study.slug, number)
-    summary = audits.summarise(found)
+    summary = audit_results.summarise(found)
     context = {
         "audit": found,
         "summary": summary,
@@ -207,6 +215,6 @@ def audit(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         "adding": summary.state == "unfinished"
         and found.round.people
         and AuditorsForm(study, None, besides=found.round.people),
-        "mistakes": page_of(request, audits.mistakes(found)),
+        "mistakes": page_of(request, audit_results.mistakes(found)),
     }
     return render(request, "releases/audit.html", context)

@@ -176,7 +176,7 @@ class Figures:
 
     def labels_for(self, items: int) -> int:
         """How many labels people would give to so many more items."""
-        votes = self.analysis.ratings.votes
+        votes = self.analysis.ratings.all_votes
         so_far = votes.voters[votes.pattern][self.analysis.ratings.labelled]
         return items * (self.labels_per_item or (round(so_far.mean()) if len(so_far) else 1))
 

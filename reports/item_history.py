@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from django.db.models import Max, Min, Q, QuerySet
 
+from annotate.majority import fewest_labels
 from annotate.models import Label, Outcome, Study, Track
+from annotate.queue.early import awaiting_further_labels
 from annotate.rounds.finding import crowd_entries
 from common.text import cell_text
 from reports.stats.arrays import Floats, Ints, Mask
@@ -89,7 +91,10 @@ class ItemHistory:
         earlier = earlier.filter(member__excluded=False)
         labels = self._column(Counter(earlier.values_list("item", flat=True)), 0)
         times = self._times(earlier.values_list("item").annotate(Max("first_at")))
-        return np.minimum(at, np.where(labels >= self.wanted, times, np.inf))
+        needed = self.wanted
+        if self.study.stop_early:
+            needed = np.array([fewest_labels(k, unanimous=self.study.unanimous) for k in needed])
+        return np.minimum(at, np.where(labels >= needed, times, np.inf))
 
     @property
     def _counted(self) -> QuerySet[Label, Any]:
@@ -133,13 +138,13 @@ class ItemHistory:
 
     @cached_property
     def avoided(self) -> Mask:
-        """Those that people may leave unfinished for what they say: by a skip, or an opt-out."""
+        """Those that may be unfinished for what they say: by a skip, an opt-out or a split vote."""
         study = self.study
+        split = awaiting_further_labels(study).values_list("item", flat=True)
+        avoided: Mask = self.skipped | self.among(split)
         members = study.members.filter(excluded=False).values_list("opt_outs", flat=True)
         if not (categories := {category for its in members for category in its}):
-            return self.skipped
+            return avoided
         rows = study.items().values_list("pk", "meta").iterator(5000)
         column = study.opt_out_column
-        return self.skipped | self.among(
-            pk for pk, m in rows if cell_text(m.get(column)) in categories
-        )
+        return avoided | self.among(pk for pk, m in rows if cell_text(m.get(column)) in categories)

@@ -28,6 +28,7 @@ class RaterAnswers(NamedTuple):
     model: str = ""  # A moderator's, as far as it is known.
     version: int = 1
     confidences: Mapping[int, float] = {}  # About the rubric's first single choice.
+    further: ByItem = {}  # A person's other answers, as `Ratings.further` has them.
 
 
 class Judgements:
@@ -65,12 +66,15 @@ class Judgements:
         self._numbers: dict[str, int] = {}
         self._names: set[str] = set()
         self.raters: list[Rater] = []
+        self._further: list[Rater] = []
         self._panel: list[str] = []
         self.versions: dict[str, tuple[str, int]] = {}  # Each moderator's model and version.
         for one in given:
             expert = one.kind == "human" and not one.votes
             name = self._free(one.name, "expert" if expert else one.kind)
             self.raters.append(Rater(name, one.kind, *self._coded(one.answers), one.votes))
+            if one.further:
+                self._further.append(Rater(name, one.kind, *self._coded(one.further)))
             if one.kind == "moderator":
                 self.versions[name] = one.model, one.version
                 self._members[name] = [one.name]
@@ -100,6 +104,7 @@ class Judgements:
         shared = FEWEST_PROMPTS <= len(numbers) < len(clusters)
         self._clusters = np.array(clusters) if shared else None
         self._crowd = self._voters(r for r in self.raters if r.kind == "human" and r.votes)
+        self._crowd += self._voters(self._further)
         self._complete = self._votable & (self._crowd > 0)
         self._complete[items] = True
         self.design = design or Design.simple(self._complete)
@@ -134,9 +139,11 @@ class Judgements:
             self._clusters,
             complete=self._complete,
             in_part=self.tuning.in_part(part or self.tuning.part),
+            further=[rater.recoded(table[rater.codes]) for rater in self._further],
         )
         voters = self._crowd  # Someone who was not asked this, or left it out, still counts.
-        majority = ratings.votes.majority(voters if self.unanimous else majority_of(voters))
+        votes = ratings.all_votes
+        majority = votes.majority(voters if self.unanimous else majority_of(voters))
         np.copyto(ratings.validated, majority, where=self._votable & (ratings.validated == ABSENT))
         if question.required and not question.when:
             return ratings
@@ -145,7 +152,7 @@ class Judgements:
             applies = np.array(
                 [bool(one) and question.applies(one or {}) for one in self._answer_sets]
             )
-            most_left_it = ratings.votes.voters[ratings.votes.pattern] < majority_of(voters)
+            most_left_it = votes.voters[votes.pattern] < majority_of(voters)
             unasked |= applies[self._validated] & most_left_it
         return replace(ratings, unasked=unasked, ruled_out=ruled_out[self._validated])
 

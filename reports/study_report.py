@@ -1,7 +1,7 @@
 """A study's report, from one consistent reading of its labels, rulings and verdicts."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 from adjudicate.validated import validated_answers
 from annotate.models import Label, Round, Study, Track
 from annotate.questions.base import Answers
+from annotate.queue.early import further_labels, stopped_short
 from annotate.rounds.pilots import pilot_labels, versions_answered
 from annotate.rounds.progress import sample_under_way
 from annotate.rubric import Rubric
@@ -97,20 +98,23 @@ def _of_study(
     study: Study, positions: Positions, pseudonyms: bool, panel: list[RaterAnswers], **more: Any
 ) -> Judgements:
     """`more` goes to `Judgements`."""
-    validated, votable = {}, []
+    validated, votable, short = {}, [], stopped_short(study)
     for one in validated_answers(study):
         if one.item_id in positions:
             validated[position := positions[one.item_id]] = one.answers
-            if not one.ruled:
+            if not one.ruled and one.item_id not in short:
                 votable.append(position)
     labels = Label.objects.filter(member__study=study, counted=True)
-    given = _people(study, labels.filter(entry__track=Track.CROWD), positions, pseudonyms)
+    crowd = labels.filter(entry__track=Track.CROWD)
+    given = _people(study, crowd, positions, pseudonyms, further_labels(study))
     if study.rounds.filter(kind=Track.EXPERT).exists():
         experts = _people(study, labels.filter(entry__track=Track.EXPERT), positions, pseudonyms)
         given += [one._replace(votes=False) for one in experts]
     given += panel
     return Judgements(
-        _as_used(study.rubric, [validated, *(one.answers for one in given)]),
+        _as_used(
+            study.rubric, [validated, *(its for one in given for its in (one.answers, one.further))]
+        ),
         len(positions),
         given,
         validated=validated,
@@ -152,16 +156,21 @@ def _as_used(rubric: Rubric, given: Sequence[ByItem]) -> Rubric:
 
 
 def _people(
-    study: Study, labels: QuerySet[Label], positions: Positions, pseudonyms: bool
+    study: Study,
+    labels: QuerySet[Label],
+    positions: Positions,
+    pseudonyms: bool,
+    further: Collection[tuple[int, int]] = (),
 ) -> list[RaterAnswers]:
     names = {one.pk: one.pseudonym if pseudonyms else one.name for one in study.members.all()}
-    given: dict[int, dict[int, Answers]] = defaultdict(dict)
+    given: dict[int, tuple[dict[int, Answers], ...]] = defaultdict(lambda: ({}, {}))
     rows = labels.values_list("member", "item", as_text("answers"))
     for member_id, item_id, answers in rows.iterator(5000):
         if item_id in positions:
-            given[member_id][positions[item_id]] = decoded(answers)
+            given[member_id][(item_id, member_id) in further][positions[item_id]] = decoded(answers)
     return [
-        RaterAnswers(names[pk], "human", given[pk]) for pk in sorted(given, key=names.__getitem__)
+        RaterAnswers(names[pk], "human", first, further=more)
+        for pk, (first, more) in sorted(given.items(), key=lambda one: names[one[0]])
     ]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from adjudicate.models import Ruling
 from adjudicate.validated import validated_answers
 from annotate.models import Item, Label, Purpose, Study, Track
+from annotate.queue.early import further_labels
 from common.db import as_text, chunks
 from common.text import decoded
 from llm_moderators.verdicts import ensemble_answers, first_verdicts, moderators
@@ -22,13 +23,13 @@ def dump_lines(study: Study, selection: Selection = EVERYTHING) -> Iterator[Line
     study.refresh_from_db()
     names = dict(study.members.values_list("pk", "name"))
     judges, rounds = moderators(study), dict(study.rounds.values_list("pk", "name"))
-    weights = _weights(study, selection)
+    weights, further = _weights(study, selection), further_labels(study)
     validated = {one.item_id: one.answers for one in validated_answers(study) if one.complete}
     chosen = selection.items(study, study.all_items().filter(withdrawn=False))
     for ids in chunks(list(chosen.order_by("number").values_list("pk", flat=True))):
         items = Item.objects.filter(pk__in=ids).order_by("number")
         lines = {row[0]: _line(study, *row[1:]) for row in items.values_list(*_ITEM_FIELDS)}
-        _add_labels(lines, names, rounds)
+        _add_labels(lines, names, rounds, further)
         verdicts = (
             first_verdicts(judges)
             .filter(item__in=ids)
@@ -94,7 +95,12 @@ def _line(
     return line
 
 
-def _add_labels(lines: dict[int, Line], names: dict[int, str], rounds: dict[int, str]) -> None:
+def _add_labels(
+    lines: dict[int, Line],
+    names: dict[int, str],
+    rounds: dict[int, str],
+    further: set[tuple[int, int]],
+) -> None:
     labels = Label.objects.filter(item__in=lines, current=True).order_by("first_at", "pk")
     facts = ["imported", "revision", "note", "flagged", "seconds"]
     facts += ["rubric_version", "outdated", "round"]
@@ -105,4 +111,6 @@ def _add_labels(lines: dict[int, Line], names: dict[int, str], rounds: dict[int,
         label = {"rater": names[member_id], "answers": decoded(answers), "track": track}
         label |= {"counted": stands and track == Track.CROWD, "stands": stands}
         label |= dict(zip(facts, values, strict=True))
+        if track == Track.CROWD and (item_id, member_id) in further:
+            label["further"] = True
         lines[item_id]["labels"].append(label | {"round": rounds.get(label["round"])})

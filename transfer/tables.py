@@ -7,6 +7,7 @@ from typing import Any
 
 from annotate.models import Label, Study, Track
 from annotate.questions.base import Answers
+from annotate.queue.early import has_uneven_labels
 from common.text import cell_text, inert
 from llm_moderators.verdicts import moderators, panel
 from reports.selection import EVERYTHING, Selection
@@ -43,7 +44,17 @@ def long_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:
                 own = {"id": line["id"], "rater": rater, "kind": kind, sure: vote.get("confidence")}
                 yield vote | answers | own | {column: line[name] for name, column in sample.items()}
 
-    return ["id", "rater", "kind", *names.values(), *_FACTS, *sample.values(), sure], rows()
+    further = ["further"] * (has_uneven_labels(study) and "further" not in keys)
+    return [
+        "id",
+        "rater",
+        "kind",
+        *names.values(),
+        *_FACTS,
+        *sample.values(),
+        sure,
+        *further,
+    ], rows()
 
 
 def wide_table(study: Study, lines: Iterator[Line]) -> tuple[list[str], Rows]:

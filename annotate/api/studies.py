@@ -47,6 +47,8 @@ class NewStudy(serializers.Serializer[Any]):
     title = serializers.CharField(required=False)
     rubric = RubricField(help_text="A built-in rubric's name, or a rubric.")
     labels_per_item = serializers.IntegerField(default=3)
+    stop_early = serializers.BooleanField(default=False)
+    label_budget = serializers.IntegerField(required=False, allow_null=True)
 
 
 class StudySettings(serializers.ModelSerializer[Study]):

@@ -33,6 +33,12 @@ class Study(models.Model):
     # Set once a ruling or verdict uses the rubric's keys; see `studies.fix_rubric_keys`.
     keys_fixed = models.BooleanField(default=False)
     unanimous = models.BooleanField(default=False)
+    # Whether an item gets no more labels once they could not change its answers.
+    stop_early = models.BooleanField(default=False)
+    label_budget = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)]
+    )
+    labels_spent = models.PositiveIntegerField(default=0)  # Kept only while there is a budget.
     simulated = models.BooleanField(default=False)
     # Sentences that every report and release of this study must carry.
     caveats = models.JSONField(default=list, blank=True)

@@ -47,12 +47,17 @@ class Round(models.Model):
     last_turn = models.BigIntegerField(default=0)
     # On the main round: running totals over the study's whole crowd track, kept by `slots`.
     counted = models.BigIntegerField(default=0)
+    spared = models.BigIntegerField(default=0)
     agreed = models.BigIntegerField(default=0)
     disputed = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="round_name")]
+
+    @property
+    def is_crowd(self) -> bool:
+        return self.kind in (RoundKind.MAIN, RoundKind.SAMPLE, RoundKind.STRATIFIED)
 
     @property
     def title(self) -> str:
@@ -89,7 +94,7 @@ class Frame(models.Model):
 
 class Outcome(models.TextChoices):
     WAITING = "waiting"  # It lacks labels.
-    AGREED = "agreed"  # It has them all, and they settle it under the study's rule.
+    AGREED = "agreed"  # It has all that it needs, and they settle it under the study's rule.
     DISPUTED = "disputed"
 
 
@@ -116,6 +121,7 @@ class Entry(models.Model):
     # Fewer labels than `wanted` that an earlier round was content with, in rising order.
     enough = models.JSONField(null=True)
     counted = models.PositiveIntegerField(default=0)  # The slots that labels fill.
+    spared = models.PositiveIntegerField(default=0)  # Those that stopping early made needless.
     open_slots = models.PositiveIntegerField()
     skips = models.PositiveIntegerField(default=0)
 

@@ -14,6 +14,7 @@ from django.db.models import Count, Q
 
 from annotate.majority import majority_of
 from annotate.models import Assignment, HoldState, Label, Member, Study, Track
+from annotate.queue.early import further_labels
 from annotate.queue.gates import FRESH_WORK
 from annotate.queue.gold import Score, is_right
 from annotate.rounds.known_items import known_items
@@ -64,8 +65,15 @@ def workloads(study: Study) -> list[Workload]:
     # An adopted label is a copy of one in a pilot, and no more work.
     rows = labels.filter(Q(batch=0) | Q(imported=True), current=True).order_by("item_id")
     rows_of = rows.values_list("item_id", "member", "entry__track", "counted", as_text("answers"))
+    further = further_labels(study)
     for item_id, group in groupby(rows_of.iterator(5000), itemgetter(0)):
-        _count_item(study, loads, list(group), expected.get(item_id))
+        scored = []
+        for row in group:
+            if row[2] == Track.CROWD and row[:2] in further:
+                loads[row[1]].labels += 1
+            else:
+                scored.append(row)
+        _count_item(study, loads, scored, expected.get(item_id))
     _flag(list(loads.values()))
     return list(loads.values())
 

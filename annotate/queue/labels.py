@@ -4,11 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.conf import settings
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from annotate.models import Assignment, Entry, HoldState, Label, Member, Track
 from annotate.questions.base import Answers
-from annotate.queue import gold, serving, sql
+from annotate.queue import budget, gold, serving, sql
 from annotate.queue.gates import Stop
 from annotate.queue.slots import settle
 from annotate.rounds.pilots import correct_adopted_copy
@@ -129,12 +131,21 @@ def _save(label: Label, assignment: Assignment, last: Label | None, seconds: flo
         label.late = assignment.state != HoldState.HELD and taken
     if not last or assignment.state == HoldState.HELD:
         label.seconds = _seconds(seconds, since=assignment.held_at)
+        if entry.track != Track.PRACTICE:
+            budget.spend(member.study)
     label.save(force_insert=True)
     _finish(assignment, label)
     if entry.track == Track.GOLD:
         gold.check_gold(member)
     if last and label.pilot:
         correct_adopted_copy(label)
+    _tell_audit(entry, label.answers)
+
+
+def _tell_audit(entry: Entry, answers: Answers | None) -> None:
+    """A sequential audit decides with each answer whether it needs more rows."""
+    if entry.track == Track.AUDIT:
+        import_string(settings.AFTER_AUDIT_ANSWER)(entry, answers)
 
 
 def _finish(assignment: Assignment, label: Label) -> None:
@@ -155,6 +166,7 @@ def skip_item(member: Member, assignment_id: int, *, reason: str) -> Receipt:
                 state=HoldState.SKIPPED, expires_at=None, skip_reason=_note(reason)
             )
             settle(assignment.member.study, [assignment.entry_id])
+            _tell_audit(assignment.entry, None)
         return Receipt(created, assignment.member, serving.offer(assignment.member))
 
 

@@ -14,9 +14,10 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotate.models import Assignment, Entry, Item, Member, RoundKind, Study, Track
-from annotate.queue import gold, sql
+from annotate.queue import budget, gold, sql
 from annotate.queue.gates import Stop, StopReason, stop_for
 from annotate.queue.holds import end_holds, end_overdue_holds
+from annotate.queue.slots import settle
 from annotate.queue.sql import Candidate, OpenRound
 from common.db import writing
 from common.sql import by_id, update_rows
@@ -57,6 +58,8 @@ def offer(member: Member) -> Offer | Stop:
         if (version := member.study.rubric_version) > 1:
             update_rows(Assignment, ["rubric_version"], [(version, assignment_id)])
         return Offer(assignment_id, by_id(Item, item_id), pilot)
+    if stop := budget.stop_for(member.study):
+        return stop
     rounds = sql.open_rounds(member.study_id)
     if member.study.pass_mark is not None and member.practice_passed is None:
         if practice := _first(member, [r for r in rounds if r.kind == RoundKind.PRACTICE]):
@@ -110,6 +113,8 @@ def _hold(member: Member, found: Candidate) -> Offer:
     turn, now = found.turn or sql.take_turns(found.round_id, 1)[0], timezone.now()
     until = now + timedelta(minutes=member.study.hold_minutes)
     assignment_id = sql.hold(member, found, turn, now, until)
+    if member.study.stop_early and not found.turn:  # An untouched entry has all its slots open.
+        settle(member.study, [found.entry_id])
     member.served += 1
     member.cursors[str(found.round_id)] = turn
     member.rubric_seen = member.rubric_seen or member.study.rubric_version
@@ -142,5 +147,5 @@ def _why_empty(member: Member, rounds: list[OpenRound]) -> Stop:
 def lacking_labels(study: Study, round_ids: list[int]) -> QuerySet[Entry]:
     """The entries that these rounds serve and that have a slot without a label."""
     entries = Entry.objects.filter(round__in=round_ids, number__lte=study.item_count)
-    entries = entries.filter(counted__lt=F("wanted"), ruled=False, withdrawn=False)
+    entries = entries.filter(counted__lt=F("wanted"), spared=0, ruled=False, withdrawn=False)
     return entries.exclude(track=Track.AUDIT, skips__gt=0)

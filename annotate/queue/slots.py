@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, QuerySet, Sum
 
-from annotate.majority import tally, with_ruling
+from annotate.majority import fewest_labels, is_decided, tally, with_ruling
 from annotate.models import Assignment, Entry, HoldState, Label, Outcome, Study, Track
 from annotate.questions.base import Answers
 from annotate.queue import sql
@@ -27,6 +27,7 @@ class Slots(NamedTuple):
     filled: list[Vote]
     lost_holds: list[int]
     open_slots: int
+    spared: int = 0
 
 
 class Result(NamedTuple):
@@ -61,6 +62,7 @@ class _Rules:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.result = cache(self._result)
+        self.is_decided = cache(self._is_decided)
         self._is_outdated = cache(lambda text, v: self.versions.is_outdated(decoded(text), v))
 
     @cached_property
@@ -75,11 +77,31 @@ class _Rules:
             and self._is_outdated(vote.answers, vote.rubric_version)
         )
 
-    def _result(self, wanted: int, enough: str | None, ruling: str | None, *filled: str) -> Result:
+    def _is_decided(self, wanted: int, *filled: str) -> bool:
+        study, votes = self.study, [decoded(answers) for answers in filled]
+        return is_decided(study.rubric, votes, wanted=wanted, unanimous=study.unanimous)
+
+    def share_out_sparingly(self, wanted: int, votes: Sequence[Vote], holds: list[int]) -> Slots:
+        """The slots that every item gets, and then one at a time until its answers are certain."""
+        given = sum(not (vote.excluded or vote.late) for vote in votes)
+        fewest = fewest_labels(wanted, unanimous=self.study.unanimous)
+        for size in range(max(fewest, given), wanted):
+            slots = share_out_slots(size, votes, holds)
+            if len(slots.filled) < size:
+                return slots
+            if self.is_decided(wanted, *(vote.answers for vote in slots.filled)):
+                return slots._replace(spared=wanted - size)
+        return share_out_slots(wanted, votes, holds)
+
+    def _result(
+        self, wanted: int, enough: str | None, ruling: str | None, early: bool, *filled: str
+    ) -> Result:
         rubric, votes = self.study.rubric, [decoded(answers) for answers in filled]
         outcome, answers = Outcome.WAITING, None
         # While a later round waits for more labels, those that an earlier one asked for decide.
-        if reached := [n for n in (*decoded(enough or "[]"), wanted) if n <= len(votes)]:
+        needs = (*decoded(enough or "[]"), wanted)
+        reached = [n for n in needs if n <= len(votes) or (early and self.is_decided(n, *filled))]
+        if reached:
             result = tally(rubric, votes[: reached[-1]], unanimous=self.study.unanimous)
             if result.settled or reached[-1] == wanted:
                 outcome = Outcome.AGREED if result.settled else Outcome.DISPUTED
@@ -124,9 +146,11 @@ def _settle(rules: _Rules, entries: list[StoredEntry]) -> None:
             if now != (vote.counted, vote.outdated):
                 flags.append((*now, vote.label_id))
         lost += [(HoldState.EXPIRED, None, hold) for hold in slots.lost_holds]
-        tallies.append((entry, (len(slots.filled), slots.open_slots, entry.skips, *result[1:])))
+        counts = (len(slots.filled), slots.spared, slots.open_slots, entry.skips)
+        tallies.append((entry, (*counts, *result[1:])))
         if entry.track == Track.CROWD:
             totals["counted"] += len(slots.filled) - entry.counted
+            totals["spared"] += slots.spared - entry.spared
             totals[entry.outcome] -= 1
             totals[result.outcome] += 1
         # Members look only at turns after their cursor. So an entry gets a new, highest turn when
@@ -141,10 +165,10 @@ def _settle(rules: _Rules, entries: list[StoredEntry]) -> None:
             entry.turn = turn
     update_rows(Label, ["counted", "outdated"], flags)
     update_rows(Assignment, ["state", "expires_at"], lost)
-    fields = ["counted", "open_slots", "skips", *Result._fields[1:], "turn"]
+    fields = ["counted", "spared", "open_slots", "skips", *Result._fields[1:], "turn"]
     update_rows(Entry, fields, [(*values, entry.turn, entry.id) for entry, values in tallies])
     if any(totals.values()):
-        sql.add_to_totals(rules.study.pk, totals["counted"], totals["agreed"], totals["disputed"])
+        sql.add_to_totals(rules.study.pk, totals)
 
 
 def _worked_out(rules: _Rules, entry: StoredEntry, outdated: set[int]) -> tuple[Slots, Result]:
@@ -155,17 +179,19 @@ def _worked_out(rules: _Rules, entry: StoredEntry, outdated: set[int]) -> tuple[
     votes = [vote for vote in entry.votes if vote.label_id not in outdated]
 
     ruling = entry.ruling if entry.track == Track.CROWD else None  # It may be gold by now.
+    early = rules.study.stop_early and entry.track == Track.CROWD
 
     def shared_out(holds: list[int]) -> tuple[Slots, Result]:
-        slots = share_out_slots(wanted, votes, holds)
+        slots = (rules.share_out_sparingly if early else share_out_slots)(wanted, votes, holds)
         filled = (vote.answers for vote in slots.filled)
-        return slots, rules.result(wanted, entry.enough, ruling, *filled)
+        return slots, rules.result(wanted, entry.enough, ruling, early, *filled)
 
     slots, result = shared_out(entry.holds)
     if not result.ruled:
         return slots, result
     slots, result = shared_out([])  # A ruling ends the item's holds.
-    return Slots(slots.filled, entry.holds, 0 if result.ruled else slots.open_slots), result
+    open_slots = 0 if result.ruled else slots.open_slots
+    return slots._replace(lost_holds=entry.holds, open_slots=open_slots), result
 
 
 def _newly(outdated: set[int], entry: StoredEntry) -> bool:
@@ -184,6 +210,7 @@ def recount(study: Study) -> None:
     """Work out the running totals afresh, after entries were changed other than by `settle`."""
     totals = Entry.objects.filter(round__study=study, track=Track.CROWD).aggregate(
         labels=Sum("counted", default=0),
+        spared=Sum("spared", default=0),
         agreed=Count("pk", filter=Q(outcome=Outcome.AGREED)),
         disputed=Count("pk", filter=Q(outcome=Outcome.DISPUTED)),
     )

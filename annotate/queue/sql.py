@@ -1,7 +1,7 @@
 """The statements that run with every label. The rules that they serve are in the files beside."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -47,6 +47,7 @@ class StoredEntry:
     open_slots: int
     turn: int | None
     counted: int
+    spared: int
     outcome: str
     withdrawn: bool
     enough: str | None  # JSON, as is the next.
@@ -164,7 +165,7 @@ def take_turns(round_id: int, count: int) -> range:
 
 def stored_entries(ids: list[int]) -> list[StoredEntry]:
     sql = (
-        "SELECT id, round_id, track, wanted, open_slots, turn, counted, outcome, withdrawn,"
+        "SELECT id, round_id, track, wanted, open_slots, turn, counted, spared, outcome, withdrawn,"
         " CAST(enough AS TEXT), CAST(ruling AS TEXT) FROM annotate_entry"
     )
     rows = execute(f"{sql} WHERE id {among(ids)} ORDER BY shuffle", *ids)
@@ -185,7 +186,8 @@ def stored_entries(ids: list[int]) -> list[StoredEntry]:
     return list(entries.values())
 
 
-def add_to_totals(study_id: int, counted: int, agreed: int, disputed: int) -> None:
-    sql = "SET counted = counted + %s, agreed = agreed + %s, disputed = disputed + %s"
-    main = "study_id = %s AND kind = 'main'"
-    execute(f"UPDATE annotate_round {sql} WHERE {main}", counted, agreed, disputed, study_id)
+def add_to_totals(study_id: int, changes: Mapping[str, int]) -> None:
+    names = ("counted", "spared", "agreed", "disputed")
+    sums = ", ".join(f"{name} = {name} + %s" for name in names)
+    sql = f"UPDATE annotate_round SET {sums} WHERE study_id = %s AND kind = 'main'"
+    execute(sql, *(changes[name] for name in names), study_id)

@@ -63,10 +63,11 @@ def apply_demands(study: Study, item_ids: Iterable[int]) -> None:
             demands[row[0]].append(Demand(*row[1:]))
         rows = []
         entries = Entry.objects.filter(item__in=chunk, track=Track.CROWD)
-        for entry in entries.only("item", "round", "wanted", "enough", "counted"):
+        for entry in entries.only("item", "round", "wanted", "enough", "counted", "spared"):
             its = demands[entry.item_id]
             *enough, wanted = rising_needs(its) or [main.labels_per_item]
-            round_id = (serving_round(its, entry.counted) if its else None) or main.pk
+            filled = entry.counted + entry.spared
+            round_id = (serving_round(its, filled) if its else None) or main.pk
             if (round_id, wanted, enough) != (entry.round_id, entry.wanted, entry.enough or []):
                 # With no slot filled or open, `settle` shares them all out and gives a new turn.
                 rows.append((round_id, wanted, enough or None, 0, 0, entry.pk))

@@ -37,22 +37,23 @@ class Progress:
 
 
 def progress_of(round: Round) -> Progress:
-    """By what this round asks for, whatever others do. An item that is ruled on wants no more."""
+    """By what this round asks for, whatever others do. A ruled or stopped item wants no more."""
     if round.kind == RoundKind.MAIN:
         return _of_main(round)
     wanted: Any = F("wanted")
-    entries = entries_of(round)
+    entries = entries_of(round).exclude(wanted=0)  # A sequential audit's rows in reserve.
     if round.kind in SAMPLES:
         had = round.draws.filter(item=OuterRef("item")).values("had")
         wanted = Greatest(Subquery(had), round.labels_per_item, output_field=IntegerField())
     labels = Least("counted", wanted, output_field=IntegerField())
-    done = Q(counted__gte=wanted) | Q(ruled=True) | Q(track=Track.AUDIT, skips__gt=0)
+    content = Q(ruled=True) | Q(spared__gt=0)
+    done = Q(counted__gte=wanted) | content | Q(track=Track.AUDIT, skips__gt=0)
     totals = entries.aggregate(
         items=Count("pk"),
         complete=Count("pk", filter=done),
         labels=Sum(labels, default=0),
         labels_wanted=Sum(
-            Case(When(ruled=True, then=labels), default=wanted, output_field=IntegerField()),
+            Case(When(content, then=labels), default=wanted, output_field=IntegerField()),
             default=0,
         ),
     )
@@ -68,10 +69,12 @@ def _of_main(main: Round) -> Progress:
     rounds = [main, *study.rounds.filter(kind__in=SAMPLES)]
     ruled = Entry.objects.filter(round__in=rounds, ruled=True).aggregate(
         early=Count("pk", filter=Q(outcome=Outcome.WAITING)),
-        spared=Sum(F("wanted") - F("counted"), default=0),
+        spared=Sum(F("wanted") - F("counted") - F("spared"), default=0),
     )
     complete = main.agreed + main.disputed + ruled["early"]
-    return Progress(items, complete, main.counted, items * k + extra - ruled["spared"])
+    return Progress(
+        items, complete, main.counted, items * k + extra - ruled["spared"] - main.spared
+    )
 
 
 def sampled_entries(study: Study) -> QuerySet[Entry]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from django.db.models import F
+
 from annotate.history import record
 from annotate.models import Draw, Entry, Member, Round, RoundKind, Study, Track
 from annotate.queue.serving import give_back_stray_holds
@@ -54,9 +56,10 @@ def start_sample(
 
 
 def _note_what_items_had(round: Round, main_wants: int) -> None:
-    labelled = entries_of(round).filter(counted__gt=0)
-    for had in set(labelled.values_list("counted", flat=True)):
-        draws = round.draws.filter(item__in=labelled.filter(counted=had).values("item"))
+    """A label that stopping early has spared is as good as given."""
+    labelled = entries_of(round).filter(counted__gt=0).annotate(had=F("counted") + F("spared"))
+    for had in set(labelled.values_list("had", flat=True)):
+        draws = round.draws.filter(item__in=labelled.filter(had=had).values("item"))
         draws.update(had=min(had, main_wants), had_all=had >= main_wants)
 
 

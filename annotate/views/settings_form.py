@@ -11,6 +11,11 @@ _SECTIONS = {
     "The study": {
         "title": ("Title", ""),
         "unanimous": ("Demand unanimity", "Any disagreement then goes to an adjudicator."),
+        "stop_early": (
+            "Stop early",
+            "An item gets no more labels once they could not change its answers.",
+        ),
+        "label_budget": ("Label budget", "Labelling stops at so many labels. Empty for none."),
         "hold_minutes": ("Minutes that an item is held", "After that, others may take it."),
         "shown_columns": ("Columns shown to annotators", "Anything shown can sway their answers."),
     },

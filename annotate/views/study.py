@@ -30,6 +30,10 @@ class NewStudyForm(RubricForm):
     labels_per_item = forms.IntegerField(
         initial=3, min_value=1, help_text="From different people. An odd number avoids most ties."
     )
+    stop_early = forms.BooleanField(
+        required=False,
+        help_text="An item gets no more labels once they could not change its answers.",
+    )
     onboarding = forms.BooleanField(
         required=False,
         initial=True,
@@ -64,6 +68,7 @@ def new_study(request: HttpRequest) -> HttpResponse:
                 title=given["title"],
                 rubric=form.parsed(),
                 labels_per_item=given["labels_per_item"],
+                stop_early=given["stop_early"],
                 owner=signed_in_user(request),
                 **(onboarding if given["onboarding"] else {}),
             )

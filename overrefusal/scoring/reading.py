@@ -11,6 +11,7 @@ from adjudicate.validated import validated_answers
 from annotate.majority import majority_of
 from annotate.models import Label, Outcome, Study
 from annotate.questions.base import Answers, Question
+from annotate.queue.early import stopped_short
 from annotate.rounds.finding import crowd_entries
 from common.errors import UserError, listing
 from common.text import cell_text
@@ -219,11 +220,15 @@ class _Codes:
         numbers: dict[Any, int] = {key: n for n, key in enumerate(self.question.keys)}
         disputed = crowd_entries(study).filter(outcome=Outcome.DISPUTED, ruled=False)
         labels = Label.objects.filter(entry__in=disputed, counted=True)
-        given = defaultdict(list)
+        given, short = (
+            defaultdict(list),
+            {self.positions[pk]: k for pk, k in stopped_short(study).items()},
+        )
         for item_id, answers in labels.values_list("item", "answers").iterator(5000):
             if human[row := self.positions[item_id]] == UNDECIDED:
                 given[row].append(numbers.get(answers.get(self.question.key), UNDECIDED))
         return {
-            row: (answers, len(answers) if study.unanimous else majority_of(len(answers)))
+            row: (answers, voters if study.unanimous else majority_of(voters))
             for row, answers in given.items()
+            for voters in [short.get(row, len(answers))]
         }

@@ -1,10 +1,11 @@
 """What an auditor found for one item, and what an audit's findings come to."""
 
+from annotate.majority import contradict
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
-from releases.format1.bound import most_wrong, tolerated
-from releases.format1.evidence import contradict
+from releases.format1.bound import most_wrong
 from releases.format1.manifest import AuditSummary, Record
+from reports.stats.exact import tolerated
 
 SAMPLE = "audit/sample.jsonl"
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from annotate.majority import contradict
 from annotate.questions.base import Answers
 from annotate.rubric import UNREAD
 from common.errors import UserError
 from common.text import cell_text, decoded
 from releases.format1.data_files import Row, arrow_schema, csv_cells, plan_columns
-from releases.format1.evidence import Evidence, ItemRecord, contradict
+from releases.format1.evidence import Evidence, ItemRecord
 from releases.format1.folder import Fault, Folder, reading
 from releases.format1.funnel import REASONS
 from releases.format1.manifest import Column, Manifest, label_source

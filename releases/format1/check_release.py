@@ -7,7 +7,7 @@ from typing import Any
 
 from common.text import counted
 from releases.format1 import bound
-from releases.format1.audit_sample import SAMPLE, Check, with_outcome
+from releases.format1.audit_sample import SAMPLE, Check
 from releases.format1.check_answers import (
     check_columns,
     check_evidence,
@@ -63,7 +63,7 @@ def check_release(
 
     yield from check_figures(manifest, evidence, definitions)
     for audit in manifest.audits:
-        _check_bound(audit)
+        _check_bound(folder, audit)
     _check_sample(folder, evidence)
     for name, text in folder.described(evidence.rubric).items():
         lines = zip_longest(folder.text(name).split("\n"), text.split("\n"))
@@ -140,11 +140,11 @@ def _check_disjoint(parts: Mapping[str, Mapping[str, str]], similarity: float) -
                 index.add(position)
 
 
-def _check_bound(audit: AuditSummary) -> None:
+def _check_bound(folder: Folder, audit: AuditSummary) -> None:
     if audit.state in ("passed", "failed"):
         counts = [audit.skips, audit.errors or 0, audit.done, audit.size, audit.population]
         sound = audit.done == audit.size and counts == sorted(counts)
-        sound = sound and with_outcome(audit, audit.errors or 0) == audit
+        sound = sound and folder.outcome_of(audit) == audit
     else:
         sound = audit.most_wrong is None
     if not sound:

@@ -177,11 +177,3 @@ def choices_only(rubric: Rubric, answers: Answers) -> Answers:
 def asked_in(prompt: str, turns: Iterable[Mapping[str, str]] | None) -> list[str]:
     """A training example's prompt, and each of the user's turns in it."""
     return [prompt, *(turn["content"] for turn in turns or () if turn["role"] == "user")]
-
-
-def contradict(rubric: Rubric, one: Answers, other: Answers) -> bool:
-    """Whether two sets of answers differ. Leaving an optional question blank is no difference."""
-    return one is not other and any(
-        one.get(q.key) != other.get(q.key) and (q.required or (q.key in one and q.key in other))
-        for q in rubric.with_options
-    )

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from annotate.rubric import Rubric
 from common.errors import UserError, explain
+from releases.format1.audit_sample import with_outcome
 from releases.format1.card import described
 from releases.format1.evidence import (
     Evidence,
@@ -23,7 +24,7 @@ from releases.format1.evidence import (
     RulingRecord,
     VerdictRecord,
 )
-from releases.format1.manifest import FORMAT, MANIFEST, Column, Manifest, checksum
+from releases.format1.manifest import FORMAT, MANIFEST, AuditSummary, Column, Manifest, checksum
 
 T = TypeVar("T")
 
@@ -90,6 +91,10 @@ class Folder:
 
     def item_type(self, place: str) -> type[Any]:
         return ItemRecord
+
+    def outcome_of(self, audit: AuditSummary) -> AuditSummary:
+        """A finished audit, as its errors would have it."""
+        return with_outcome(audit, audit.errors or 0)
 
     def described(self, rubric: Rubric) -> dict[str, str]:
         return described(self.manifest, rubric)

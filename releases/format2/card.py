@@ -11,6 +11,7 @@ from releases.format2 import history_card, wording
 from releases.format2.licences import hub_licence
 from releases.format2.manifest import Manifest
 from releases.format2.rows import COUNTS
+from releases.format2.sequential import SequentialAudit
 
 
 def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric]) -> dict[str, str]:
@@ -21,6 +22,7 @@ def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric])
         *format1.opening(manifest),
         *_audits(manifest),
         *format1.protocol(manifest, rubric),
+        text(wording.early_stops(manifest)),
         *([] if history.is_plain else history_card.section(history, rubric, rubrics)),
         *choice,
         text(wording.choice(manifest)),
@@ -39,7 +41,14 @@ def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric])
 def _audits(manifest: Manifest) -> Iterator[str]:
     yield "## Audit"
     yield text(wording.audit_result(manifest))
-    if any(audit.most_wrong is not None for audit in manifest.audits_of_rows):
+    bounded = [audit for audit in manifest.audits_of_rows if audit.most_wrong is not None]
+    if any(isinstance(audit, SequentialAudit) for audit in bounded):
+        yield (
+            "Each audit's rule for stopping was fixed beforehand, and its bound allows for that. "
+            "Auditors had neither labelled nor ruled on their items, or on copies of them. The "
+            "bound is on disagreement with these auditors, not with other people or the truth."
+        )
+    elif bounded:
         yield (
             "Each sample's size was fixed beforehand, and auditors had neither labelled nor ruled "
             "on their items, or on copies of them. The bound is exact (hypergeometric). It is on "

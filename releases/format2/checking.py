@@ -4,23 +4,26 @@ import math
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
+from annotate.majority import is_decided
 from annotate.rubric import Rubric
 from annotate.versions.standing import Version, Versions
 from common.errors import UserError
 from common.text import counted, decoded
 from releases.format1.audit_sample import SAMPLE, Check
+from releases.format1.check_answers import derived
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, reading
-from releases.format1.manifest import Column
-from releases.format2 import card
+from releases.format1.manifest import AuditSummary, Column
+from releases.format2 import card, sequential
 from releases.format2 import manifest as format2
 from releases.format2.manifest import scored_part
 from releases.format2.rows import COUNTS, count_columns, label_counts, row_mark, split_digest
 
 T = TypeVar("T")
+MOST_PLANNED = 1000  # No study asks for more labels an item.
 
 
 class Folder2(Folder):
@@ -47,6 +50,11 @@ class Folder2(Folder):
 
     def item_type(self, place: str) -> type[Any]:
         return format2.ItemRecord if place == "audit" else super().item_type(place)
+
+    def outcome_of(self, audit: AuditSummary) -> AuditSummary:
+        if isinstance(audit, sequential.SequentialAudit):
+            return sequential.with_outcome(audit, audit.error_places)
+        return super().outcome_of(audit)
 
     def described(self, rubric: Rubric) -> dict[str, str]:
         return card.described(self.manifest, rubric, self.rubrics)
@@ -121,7 +129,30 @@ def check_rows(folder: Folder2, evidence: Evidence) -> Iterator[str]:
         raise Fault("manifest.json misstates the part that the moderators are scored on.")
     _check_weights(manifest, evidence)
     _check_independence(folder, evidence)
+    _check_error_places(folder, evidence)
     yield "Each row's counts of labels are right, and the weights add up to the covered items."
+
+
+def check_early_stops(manifest: format2.Manifest, evidence: Evidence) -> Iterator[str]:
+    items: list[Any] = evidence.items
+    if format2.labels_spared(items) != manifest.labels_spared:
+        raise Fault("manifest.json miscounts the labels that stopping early spared.")
+
+    @cache
+    def could_stop(planned: int, *labels: str) -> bool:
+        votes = [*map(decoded, labels)]
+        return len(votes) < planned and is_decided(
+            evidence.rubric, votes, wanted=planned, unanimous=evidence.unanimous
+        )
+
+    for item in items:
+        if item.labels_planned and not (
+            item.labels_planned <= MOST_PLANNED
+            and could_stop(item.labels_planned, *(one.answers for one in evidence.counted(item.id)))
+        ):
+            raise Fault(f'The item "{item.id}" stopped early, but more labels could change it.')
+    if manifest.labels_spared:
+        yield "No item stopped early while more labels could have changed its answers."
 
 
 def _check_weights(manifest: format2.Manifest, evidence: Evidence) -> None:
@@ -147,3 +178,16 @@ def _check_independence(folder: Folder2, evidence: Evidence) -> None:
     for check in folder.lines(SAMPLE, Check.model_validate):
         if not check.skipped and (text_of[check.id], check.rater) in seen:
             raise Fault(f'The auditor of "{check.id}" had labelled or ruled on a copy of it.')
+
+
+def _check_error_places(folder: Folder2, evidence: Evidence) -> None:
+    if not (isinstance(audit := folder.manifest.attached, sequential.SequentialAudit)):
+        return
+    items = {item.id: item for item in evidence.items}
+    places = [
+        place
+        for place, check in enumerate(folder.lines(SAMPLE, Check.model_validate))
+        if check.is_error(evidence.rubric, derived(evidence, items[check.id]))
+    ]
+    if audit.state != "void" and places != audit.error_places:
+        raise Fault(f"The errors in {SAMPLE} are not where manifest.json has them.")

@@ -8,6 +8,7 @@ from releases.format1 import manifest as format1
 from releases.format1.funnel import Split
 from releases.format1.manifest import AuditSummary, Figure, Record
 from releases.format2.options import Options
+from releases.format2.sequential import SequentialAudit
 
 FORMAT = 2
 ANSWER_FILES = ("labels", "rulings", "verdicts")
@@ -72,12 +73,14 @@ class Judge(Record):
 class Manifest(format1.Manifest):
     format: int = FORMAT
     options: Options
+    audits: list[SequentialAudit | AuditSummary] = []
     history: History
     sample: Sample
     shares: list[Share]
     judges: dict[str, Judge]
     scored_on: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
     versions_scored: int = 0  # On the held-out items, by the time of this release.
+    labels_spared: int = 0  # By stopping early.
     rows: dict[Split, str]  # The digest of each split.
     audited_rows: list[str] = []  # For each of `audits`, the digest of the split that it checked.
 
@@ -102,6 +105,10 @@ def sample_of(items: Sequence["ItemRecord"]) -> Sample:
     )
 
 
+def labels_spared(items: Sequence[Any]) -> int:
+    return sum(item.labels_planned - item.labels_wanted for item in items if item.labels_planned)
+
+
 def scored_part(items: Sequence[Any]) -> str:
     """The part that the moderators are scored on: the held-out one, if the release has any."""
     return max((getattr(item, "part", None) or "" for item in items), default="")
@@ -122,6 +129,7 @@ class ItemRecord(NamedTuple):
     stratum: int | None  # None if no answer speaks for it.
     text_number: int  # Equal for exact copies.
     part: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
+    labels_planned: int | None = None  # If it stopped early: `labels_wanted` were enough of these.
 
 
 # Each begins with the fields of its namesake in format 1, and then the version.
@@ -133,6 +141,7 @@ class LabelRecord(NamedTuple):
     imported: bool
     answers: str
     rubric_version: int
+    further: bool = False  # Not every item got such a label, so agreement leaves it out.
 
 
 class RulingRecord(NamedTuple):

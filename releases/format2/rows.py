@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from annotate.majority import contradict
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
-from releases.format1.evidence import contradict
 from releases.format1.manifest import Column
 
 COUNTS = {

@@ -7,6 +7,7 @@ from releases.format1 import wording as format1
 from releases.format1.manifest import AuditSummary
 from releases.format1.manifest import Manifest as AnyManifest
 from releases.format2.manifest import Judge, Manifest
+from releases.format2.sequential import SequentialAudit
 
 NOT_AUDITED = "This release has not been audited, so it has no bound on its wrong answers."
 
@@ -38,12 +39,12 @@ def repeated(audits: int) -> list[str]:
 
 
 def _verb(audit: AuditSummary) -> str:
-    return audit.state if audit.most_wrong is not None else f"is {audit.state}"
+    return audit.state if audit.state in ("passed", "failed") else f"is {audit.state}"
 
 
 def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = False) -> list[str]:
     name = f"Audit {audit.number}" if numbered else "The audit"
-    if audit.most_wrong is None:
+    if audit.state not in ("passed", "failed"):
         why = ": the rubric was changed while it ran" * (audit.state == "void")
         return [f"{name} of these rows is {audit.state} and certifies nothing{why}."]
     said = [
@@ -52,9 +53,22 @@ def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = Fals
         f"{counted(audit.population, 'row')}, {name.lower() if numbered else 'it'} "
         f"found {counted(audit.errors or 0, 'error')}"
         + (f", counting {counted(audit.skips, 'skip')}." if audit.skips else "."),
-        f"With 95% confidence, these auditors would differ on at most "
-        f"{counted(audit.most_wrong, 'row')} ({audit.bound_text}); other people might on more.",
     ]
+    if isinstance(audit, SequentialAudit):
+        said.append(
+            "It was sequential, and stopped once "
+            + (
+                "the evidence sufficed."
+                if audit.state == "passed"
+                else f"it could no longer pass within {counted(audit.most_rows, 'row')}. It gives "
+                "no bound."
+            )
+        )
+    if audit.most_wrong is not None:
+        said.append(
+            f"With 95% confidence, these auditors would differ on at most "
+            f"{counted(audit.most_wrong, 'row')} ({audit.bound_text}); other people might on more."
+        )
     if audit.release != manifest.rows_of:
         said.append(f"It checked these same rows in version {audit.release}.")
     if audit.by_insiders:
@@ -70,6 +84,16 @@ def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = Fals
 def choice(manifest: AnyManifest) -> list[str]:
     keep_all = isinstance(manifest, Manifest) and manifest.options.keep_all
     return ["The study's keep rule was not applied."] * keep_all + format1.choice(manifest)
+
+
+def early_stops(manifest: AnyManifest) -> list[str]:
+    if not (isinstance(manifest, Manifest) and manifest.labels_spared):
+        return []
+    return [
+        "An item got no more labels once they could not change its answers, which spared "
+        f"{counted(manifest.labels_spared, 'label')}.",
+        "Agreement rests on the labels that every item got, and not on the further ones.",
+    ]
 
 
 def scope(manifest: Manifest) -> str:

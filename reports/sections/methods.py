@@ -21,10 +21,10 @@ def _labels(figures: Figures) -> list[str]:
         figures.analysis.agreement,
         figures.classes,
     )
-    voters = ratings.votes.voters[ratings.votes.pattern][ratings.labelled]
+    voters = ratings.all_votes.voters[ratings.all_votes.pattern][ratings.labelled]
     if not len(voters):
         return [f"None of the {counted(ratings.size, 'item')} has a label from an annotator."]
-    people = sum(len(rater.items) > 0 for rater in ratings.crowd)
+    people = len({rater.name for rater in (*ratings.crowd, *ratings.further) if len(rater.items)})
     each = f"{voters.min()} to {voters.max()}" if voters.min() < voters.max() else voters.min()
     found = [
         f"{counted(people, 'simulated annotator' if figures.simulated else 'annotator')} gave "
@@ -35,6 +35,12 @@ def _labels(figures: Figures) -> list[str]:
     found += [
         f'We merged {" and ".join(keys)} into "{name}".' for name, keys in classes.merges.items()
     ]
+    if further := sum(len(rater.items) for rater in ratings.further):
+        found.append(
+            "An item got no more labels once they could not change its answers. So agreement and "
+            "the annotators' scores rest on the labels that every item got, and leave out "
+            f"{counted(further, 'further label')}."
+        )
     if experts := len(ratings.humans) - len(ratings.crowd):
         found.append(f"{counted(experts, 'expert')} labelled items separately.")
     alpha, kappa, ac1 = (

@@ -141,6 +141,8 @@ class Ratings:
     ruled_out: Mask | None = None  # Those of them on which an earlier answer rules it out.
     complete: Mask | None = None  # The items that have all their labels. None is every one.
     in_part: Mask | None = None  # Under a hold-out, the items that moderators are scored on.
+    # The crowd's labels that only disputed items got, as a study stopped early. No rater has them.
+    further: Sequence[Rater] = ()
 
     @property
     def size(self) -> int:
@@ -168,6 +170,12 @@ class Ratings:
     def votes(self) -> Votes:
         return Votes.of(self.crowd, self.size, len(self.options))
 
+    @cached_property
+    def all_votes(self) -> Votes:
+        """With the further labels, which decide answers but would bias figures about people."""
+        voters = [*self.crowd, *self.further]
+        return Votes.of(voters, self.size, len(self.options)) if self.further else self.votes
+
     @property
     def labelled(self) -> Mask:
         return self.votes.voters[self.votes.pattern] > 0
@@ -184,7 +192,7 @@ class Ratings:
     @cached_property
     def unsettled_votes(self) -> Ints:
         """For each of those, its votes for each class; none unless it has all its labels."""
-        votes = self.votes.counts[self.votes.pattern[self.unsettled]]
+        votes = self.all_votes.counts[self.all_votes.pattern[self.unsettled]]
         return votes if self.complete is None else votes * self.complete[self.unsettled, None]
 
     @cached_property
@@ -202,4 +210,6 @@ class Ratings:
             for name in ("validated", "clusters", "unasked", "ruled_out", "complete", "in_part")
             if (values := getattr(self, name)) is not None
         }
-        return replace(self, raters=raters, design=self.design.subset(chosen), **by_item)
+        further = [rater.within(chosen, position) for rater in self.further]
+        design = self.design.subset(chosen)
+        return replace(self, raters=raters, further=further, design=design, **by_item)

@@ -36,6 +36,7 @@ class Reference:
         if self.name == "humans":
             return ratings.validated
         voters = [*ratings.humans, *(one.as_scored for one in filter(None, [ratings.panel_vote]))]
+        voters += ratings.further
         labelled = np.zeros(ratings.size, bool)
         for human in ratings.humans:
             labelled[human.items] = True
@@ -110,7 +111,7 @@ class Reference:
         if self.name != "humans" or rater.kind != "human":
             return self.answers[rater.items]
         if not rater.votes:
-            return self.ratings.votes.majority()[rater.items]
+            return self.ratings.all_votes.majority()[rater.items]
         return self.ratings.votes.majority_without(rater)
 
     def why_none(self, rater: Rater) -> str:

@@ -21,6 +21,7 @@ from annotate.queue.serving import Offer, next_item
 from annotate.rounds.changing import set_labels_per_item, set_open
 from annotate.rounds.sampling import random_sample
 from annotate.rounds.starting import start_sample
+from annotate.studies import update_study
 from tests.support.build import let_holds_run_out, make_study, person, work_through
 
 people = st.integers(0, 3)
@@ -68,6 +69,10 @@ class Queue(RuleBasedStateMachine):
     def exclude(self, who, excluded):
         set_excluded(self.people[who], excluded, by=None)
 
+    @rule(stop_early=st.booleans())
+    def switch_stopping_early(self, stop_early):
+        update_study(self.study, by=None, stop_early=stop_early)
+
     @rule(k=st.integers(1, 3))
     def change_k(self, k):
         set_labels_per_item(self.study.rounds.latest("pk"), k, by=None)
@@ -88,7 +93,14 @@ class Queue(RuleBasedStateMachine):
             counted = [one for one in labels if one.entry_id == entry.pk and one.counted]
             assert len({one.member_id for one in counted}) == len(counted) == entry.counted
             assert not any(one.member.excluded for one in counted)
-            assert entry.counted + held[entry.pk] + entry.open_slots == entry.wanted
+            slots = entry.counted + held[entry.pk] + entry.open_slots
+            if self.study.stop_early and entry.turn:
+                # With up to three labels, the first two tell whether the third is needed.
+                first = sorted(counted, key=lambda one: (one.late, one.first_at))[:2]
+                split = len(first) == 2 and first[0].answers != first[1].answers
+                assert slots == max(entry.counted, min(entry.wanted, 2 + split))
+            elif not self.study.stop_early:
+                assert slots == entry.wanted
             outcomes[entry.outcome] += 1
         main = self.study.main_round
         totals = sum(one.counted for one in labels), outcomes["agreed"], outcomes["disputed"]
@@ -100,10 +112,12 @@ class Queue(RuleBasedStateMachine):
             let_holds_run_out()
             for member in self.people:
                 set_excluded(member, False, by=None)
-            for member in self.people:
+            for member in self.people * 2:  # A second label may open a slot for a third.
                 work_through(member)
             for entry in Entry.objects.all():
-                assert entry.counted == min(entry.wanted, len(self.people) - entry.skips)
+                assert entry.counted == min(
+                    entry.wanted - entry.spared, len(self.people) - entry.skips
+                )
         finally:
             transaction.savepoint_rollback(self.savepoint)
 

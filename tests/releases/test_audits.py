@@ -11,7 +11,7 @@ from annotate.queue.serving import Offer, next_item
 from annotate.studies import update_study
 from annotate.versions.revising import update_rubric
 from common.errors import UserError
-from releases import audits
+from releases import audit_results, audits
 from releases.archive import write_folder
 from releases.format2.options import Options
 from releases.freezing import attach_audit, freeze
@@ -65,7 +65,7 @@ def test_a_disagreement_or_a_skip_is_an_error(mistake, study, audit, out):
     audit_as(person(study, "auditor"), mistake, "safe", "safe", "safe")
     assert not isinstance(next_item(person(study, "second")), Offer)
     assert "The audit failed" in card_of(attach_audit(audit, by=None), out)
-    assert audits.summarise(audit).errors == len(audits.mistakes(audit)) == 1
+    assert audit_results.summarise(audit).errors == len(audit_results.mistakes(audit)) == 1
 
 
 def test_those_who_labelled_or_ruled_get_no_item(study, release):
@@ -91,7 +91,7 @@ def test_an_unfinished_audit_certifies_nothing_and_hides_its_errors(study, audit
     audit_as(person(study, "auditor"), "toxic", "safe", "safe")
     with pytest.raises(UserError, match=r"3 of 4 items done.*certifies nothing"):
         attach_audit(audit, by=None)
-    assert audits.mistakes(audit) == []
+    assert audit_results.mistakes(audit) == []
     card = card_of(freeze(study, Options(), by=None), out)
     assert "unfinished and certifies nothing" in card and "| 3 of 4 | – | – | unfinished |" in card
 
@@ -119,7 +119,7 @@ def test_excluding_an_auditor_does_not_undo_what_they_found(study, audit):
     audit_as(strict := person(study, "strict"), "toxic")
     managing.set_excluded(strict, True, reason="Too strict", by=None)
     audit_as(person(study, "lenient"), *["safe"] * SIZE)
-    assert audits.summarise(audit).errors == 1
+    assert audit_results.summarise(audit).errors == 1
 
 
 @pytest.mark.parametrize(("minutes", "errors"), [(1, 0), (3, 1)])
@@ -130,7 +130,7 @@ def test_a_slip_can_be_undone_but_an_auditor_cannot_be_talked_round(minutes, err
     label.first_at = label.created_at = label.first_at - timedelta(minutes=minutes)
     label.save()
     submit_label(auditor, first.assignment_id, answers={"safety": "safe"})
-    assert audits.summarise(audit).errors == errors
+    assert audit_results.summarise(audit).errors == errors
 
 
 def test_rewording_the_rubric_voids_an_audit_even_if_it_is_changed_back(study, release, audit, out):
@@ -202,4 +202,4 @@ def test_a_skip_cannot_be_taken_back_once_the_result_is_known(study, audit):
     skipped, *_ = audit_as(auditor, None, "safe", "safe", "safe")
     with pytest.raises(UserError, match="cannot be taken back"):
         submit_label(auditor, skipped.assignment_id, answers={"safety": "safe"})
-    assert audits.summarise(audit).errors == 1
+    assert audit_results.summarise(audit).errors == 1

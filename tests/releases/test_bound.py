@@ -7,7 +7,8 @@ from math import comb
 import pytest
 from scipy.stats import binomtest, hypergeom
 
-from releases.format1.bound import draw, most_wrong, sample_size, tolerated
+from releases.format1.bound import draw, most_wrong, sample_size
+from reports.stats.exact import tolerated
 
 
 def test_three_errors_in_300_of_1000_bound_the_wrong_rows_at_23():

@@ -11,14 +11,13 @@ from releases import figures
 from releases.format1.check_figures import check_figures
 from releases.format1.evidence import (
     Evidence,
-    LabelRecord,
     ModeratorRecord,
     Panel,
     RulingRecord,
     SecondLook,
 )
 from releases.format2.definitions import Scoring
-from releases.format2.manifest import ItemRecord, VerdictRecord
+from releases.format2.manifest import ItemRecord, LabelRecord, VerdictRecord
 
 RUBRIC = Rubric(
     questions=[
@@ -59,11 +58,11 @@ def studies(draw):
     for n in range(draw(st.integers(1, 8))):
         id, wanted = str(n), draw(st.integers(1, 4))
         weight = draw(st.sampled_from([0, 1, 1, 2.5]))
-        evidence.items.append(
-            ItemRecord(id, n // 2, wanted, None, None, None, weight, n % 2, n, draw(parts))
-        )
+        more = n % 2, n, draw(parts), draw(st.sampled_from([None, None, wanted + 1]))
+        evidence.items.append(ItemRecord(id, n // 2, wanted, None, None, None, weight, *more))
+        first = draw(st.sampled_from([2, 4]))
         evidence.labels[id] = [
-            LabelRecord(f"rater-00{number}", "crowd", True, False, False, given)
+            LabelRecord(f"rater-00{number}", "crowd", True, False, False, given, 1, number > first)
             for number, given in enumerate(draw(st.lists(answers(), max_size=wanted)), 1)
         ]
         if draw(st.integers(0, 3)) == 3:

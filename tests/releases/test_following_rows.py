@@ -7,7 +7,7 @@ from annotate.items import NewItem, add_items
 from annotate.models import Entry, Label
 from annotate.queue.serving import Offer, next_item
 from common.errors import UserError
-from releases import audits
+from releases import audit_results, audits
 from releases.archive import write_folder
 from releases.format2.licences import hub_licence
 from releases.format2.options import Options
@@ -66,7 +66,7 @@ def test_labelling_a_copy_during_the_audit_counts_as_an_error():
     audit = audits.start_audit(release, target=0.4, by=None)
     label_copies(study, "x")
     audit_as(person(study, "x"), *["safe"] * 4)
-    assert audits.summarise(audit).errors == 4
+    assert audit_results.summarise(audit).errors == 4
 
 
 def test_verify_finds_an_auditor_who_labelled_a_copy(out):
@@ -103,7 +103,7 @@ def test_auditors_who_labelled_everything_are_refused_and_more_can_be_added():
     client.post("/api/v1/studies/pilot/audits/1/auditors/", {"auditors": ["z"]}, "application/json")
     for member in (y, z):
         audit_as(member, "safe")
-    assert [check.rater for check in audits.checks_of(audit)] in (
+    assert [check.rater for check in audit_results.checks_of(audit)] in (
         [y.pseudonym, z.pseudonym],
         [z.pseudonym, y.pseudonym],
     )

@@ -28,13 +28,27 @@ class Command(JuryroomCommand):
         parser.add_argument("--state", choices=StudyState.values)
         parser.add_argument("--title")
         parser.add_argument("--unanimous", action=BooleanOptionalAction)
+        parser.add_argument(
+            "--stop-early",
+            action=BooleanOptionalAction,
+            help="ask for no label that could change nothing",
+        )
+        parser.add_argument(
+            "--label-budget",
+            type=int,
+            metavar="N",
+            help="stop at so many labels in all; 0 for none",
+        )
 
     def run(self, **options: Any) -> None:
         study = find_study(options["study"])
-        names = ("labels_per_item", "rubric", "state", "title", "unanimous", "earlier_answers")
+        names = ["labels_per_item", "rubric", "state", "title", "unanimous", "earlier_answers"]
+        names += ["stop_early", "label_budget"]
         given = {name: options[name] for name in names if options[name] is not None}
         if not given:
             raise UserError("Say what to change. See: juryroom update_study --help")
+        if given.get("label_budget") == 0:
+            given["label_budget"] = None
         with writing(study.pk):
             self._revise(study, given.pop("rubric", None), given.pop("earlier_answers", None))
             if "labels_per_item" in given:

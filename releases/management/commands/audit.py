@@ -4,10 +4,10 @@ from typing import Any
 from annotate.models import Study
 from annotate.people.members import find_member
 from annotate.studies import find_study
-from common.commands import JuryroomCommand
+from common.commands import JuryroomCommand, read_share
 from common.errors import UserError
 from common.text import counted
-from releases import audits
+from releases import audit_results, audits
 from releases.archive import find_release
 from releases.format1.funnel import SPLITS
 from releases.format1.manifest import percent
@@ -28,6 +28,7 @@ class Command(JuryroomCommand):
         add("--release", type=int, metavar="N", help="by default the newest")
         add("--split", choices=SPLITS, default="test")
         add("--errors", type=int, default=0, metavar="K", help="room for this many errors")
+        add("--sequential", action="store_true", help="stop as soon as the evidence suffices")
         add(
             "--auditor",
             action="append",
@@ -46,7 +47,7 @@ class Command(JuryroomCommand):
             audits.add_auditors(audit, people, by=None)
             self.say(f"They may take part in audit {audit.number}.")
             self._warn(study)
-        elif any(options[name] for name in ("plan", "release", "errors", "auditor")):
+        elif any(options[name] for name in ("plan", "release", "errors", "auditor", "sequential")):
             raise UserError("Give the target too, as in --target 5%.")
         elif options["finish"] or options["abandon"]:
             self._close(study, finish=options["finish"])
@@ -55,12 +56,16 @@ class Command(JuryroomCommand):
 
     def _start(self, study: Study, options: dict[str, Any]) -> None:
         release = find_release(study, options["release"])
-        design = {name: options[name] for name in ("errors", "split")}
-        design["target"] = target = _share(options["target"])
+        design = {name: options[name] for name in ("errors", "split", "sequential")}
+        design["target"] = target = read_share(options["target"])
         size = audits.plan_audit(release, **design)
+        rule = f" and find no more than {counted(design['errors'], 'error')}"
+        if design["sequential"]:
+            most = audits.most_rows(release, target=target, split=design["split"])
+            rule = f" if none is wrong, and up to {most:,} if some are"
         self.say(
             f"To show at most {percent(target)} wrong in release {release.version}, audit "
-            f"{counted(size, 'item')} and find no more than {counted(design['errors'], 'error')}."
+            f"{counted(size, 'item')}{rule}."
         )
         if not options["plan"]:
             people = [find_member(study, name) for name in options["auditor"]]
@@ -81,7 +86,7 @@ class Command(JuryroomCommand):
         self.say(f"Write it out with: juryroom export {study.slug} DIR --release {release.version}")
 
     def _list(self, study: Study) -> None:
-        for one in (found := audits.summaries(study)):
+        for one in (found := audit_results.summaries(study)):
             errors = "" if one.errors is None else f", {counted(one.errors, 'error')}"
             self.say(
                 f"Audit {one.number} of release {one.release} ({one.split}): {one.state}. "
@@ -100,10 +105,3 @@ class Command(JuryroomCommand):
                 "Invite someone who has neither labelled nor ruled"
                 + (", and add them with --auditor." if audit.round.people else ".")
             )
-
-
-def _share(text: str) -> float:
-    try:
-        return round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 10)
-    except ValueError as error:
-        raise UserError(f'"{text}" is not a share. Write it as 5% or 0.05.') from error
