@@ -22,6 +22,7 @@ from annotate.rounds.progress import (
     stuck_entries,
 )
 from common.text import counted
+from learning.triage.standing import UNDER_WAY, Standing, current_triage
 from llm_moderators.verdicts import moderators
 
 
@@ -63,6 +64,7 @@ class Overview:
     flagged: int
     moderators: int
     holdup: Holdup | None
+    triage: str  # The state of the one that stands, if there is one.
 
     @property
     def seconds_left(self) -> float | None:
@@ -91,9 +93,11 @@ class Overview:
             return NextStep(
                 advice, [link("Raise the budget", "settings"), link("Read the report", "report")]
             )
-        if self.whole.items > 2000 and len(live) == 1 and not self.whole.labels:
+        if self.whole.items > 2000 and len(live) == 1 and not (self.whole.labels or self.triage):
             advice = "That is a lot to label. A random sample is enough to check the moderators."
-            return NextStep(advice, [link("Draw a sample", "rounds")])
+            return NextStep(
+                advice, [link("Draw a sample", "rounds"), link("Plan by budget", "plan")]
+            )
         if self.holdup and (self.holdup.too_few or not self.stuck):
             return self._mend(self.holdup)
         if self.stuck:
@@ -111,6 +115,9 @@ class Overview:
             advice = "While people label, LLM moderators can judge the same items."
             return NextStep(advice, [link("Add moderators", "moderators")])
         left = "Up to " * self.study.stop_early + counted(self.labels_left, "label")
+        if self.triage in UNDER_WAY:
+            links = [link("See the triage", "triage"), link("Label some", "label")]
+            return NextStep(f"{left} to go in this stage of the triage.", links)
         return NextStep(f"{left} to go.", [link("Label some", "label")])
 
     def _mend(self, holdup: Holdup) -> NextStep:
@@ -139,6 +146,14 @@ class Overview:
         if paused:
             advice = f'The round "{paused[-1].name}" is paused, so nobody gets its items.'
             return NextStep(advice, [link("Resume or cancel it", "rounds")])
+        if self.triage and whole.complete < whole.items:
+            see = link("See the triage", "triage")
+            if self.triage == "certified":
+                advice = "The triage has certified the model's part."
+                return NextStep(advice, [link("Make a release", "new_release"), see])
+            if self.triage == "void":
+                return NextStep("The rubric has changed, so the triage certifies nothing.", [see])
+            return NextStep("The triage is choosing its next items.", [see])
         if whole.complete == whole.items:
             return NextStep("Labelling is done. Read the findings, then release.", [report])
         rest, others = (
@@ -198,4 +213,5 @@ def overview(study: Study) -> Overview:
         flagged=flagged.values("item").distinct().count(),
         moderators=len(moderators(study)),
         holdup=find_holdup(study, working) if left else None,
+        triage=Standing(triage).state if (triage := current_triage(study)) else "",
     )

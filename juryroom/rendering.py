@@ -12,11 +12,13 @@ from annotate.queue.gold import Score
 from annotate.rubric import Rubric
 from common.text import cell_text, counted
 from jobs.progress import amount
+from releases.format1 import manifest
 
 register = template.Library()
 register.filter("amount", amount)
 register.filter("cell", cell_text)
 register.filter("counted", counted)
+register.filter("exact_percent", manifest.percent)
 
 # Each entry is a route's name, its title, and the first path segments that belong to it.
 _SECTIONS = {

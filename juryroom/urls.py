@@ -6,6 +6,7 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from juryroom.api import items as items_api
 from juryroom.api import pilots as pilots_api
+from juryroom.api import plans as plans_api
 from juryroom.api import rounds as rounds_api
 from juryroom.api import runs as runs_api
 from juryroom.views import (
@@ -15,6 +16,7 @@ from juryroom.views import (
     health,
     items,
     pilots,
+    plan,
     rounds,
     runs,
     selected,
@@ -29,6 +31,7 @@ study_pages = [
     path("items/correct/", selected.correct, name="correct_items"),
     path("items/judge/", selected.judge, name="judge_items"),
     path("rounds/", rounds.round_list, name="rounds"),
+    path("rounds/plan/", plan.plan, name="plan"),
     path("rounds/<int:round>/", rounds.round_page, name="round"),
     path("rounds/<int:round>/adoption/", pilots.adoption, name="adoption"),
     path("rounds/<int:round>/items/<int:number>/", pilots.split, name="split"),
@@ -44,6 +47,7 @@ study_api = [
     path("rounds/<int:round>/draws/", rounds_api.DrawsApi.as_view()),
     path("items/withdraw/", items_api.WithdrawItemsApi.as_view()),
     path("items/metadata/", items_api.MetadataApi.as_view()),
+    path("plan/", plans_api.PlanApi.as_view()),
     path("pilots/", pilots_api.PilotsApi.as_view()),
     path("pilots/<int:round>/splits/", pilots_api.SplitsApi.as_view()),
     path("pilots/<int:round>/adoption/", pilots_api.AdoptionApi.as_view()),

@@ -100,3 +100,38 @@ class FitRecord(s.Serializer[Any]):
 
 class FitTarget(s.Serializer[Any]):
     study = s.SlugField(help_text="One in which you are a researcher too.")
+
+
+class NewTriage(s.Serializer[Any]):
+    target = s.FloatField(help_text="The share of all items that may be wrong, such as 0.05.")
+    moderator = s.CharField(default="", allow_blank=True, help_text="By default the panel.")
+    seed = s.IntegerField(default=None, allow_null=True)
+
+
+class TriageSummary(s.Serializer[Any]):
+    number = s.IntegerField()
+    state = s.CharField(help_text="random, unsure, sample, rest, certified, void or abandoned")
+    sentences = s.ListField(child=s.CharField())
+    problem = s.CharField(help_text="Why it cannot go on, if it cannot.")
+    target = s.FloatField()
+    seed = s.IntegerField()
+    moderator = s.CharField(allow_null=True)
+    judges = s.CharField(allow_null=True, help_text="Whose answers were frozen.")
+    attempts = s.IntegerField()
+    items = s.IntegerField(help_text="Those that it covers.")
+    uncovered = s.IntegerField()
+    model_labelled = s.IntegerField()
+    human_labelled = s.IntegerField()
+    awaiting_labels = s.IntegerField()
+    unsettled = s.IntegerField(help_text="Disputed, or held up by skips.")
+    labels_spent = s.IntegerField()
+    labels_saved = s.IntegerField()
+    sample = s.IntegerField(allow_null=True)
+    errors_allowed = s.IntegerField(allow_null=True)
+    rulings_awaited = s.IntegerField()
+    most_wrong = s.IntegerField(allow_null=True, help_text="With 95% confidence, once certified.")
+    bound = s.FloatField(allow_null=True, help_text="As a share of all covered items.")
+    bound_of_model_labelled = s.FloatField(allow_null=True)
+
+    def get_fields(self) -> dict[str, Any]:
+        return {**super().get_fields(), "errors": s.IntegerField(allow_null=True)}

@@ -13,7 +13,7 @@ from endpoints.replies import Status
 from jobs.steps import Done
 from learning.classifier.encoder import with_vectors
 from learning.classifier.model import Classifier, check_enough
-from learning.models import Fit
+from learning.models import Fit, TooFewAnswers
 from learning.training_data import TrainingData, cases_of, vote_sources
 from llm_moderators.kinds.learned import Learned
 from llm_moderators.models import Moderator
@@ -32,10 +32,15 @@ class Learn(PanelStep):
 
     @classmethod
     def check(cls, judges: Sequence[Moderator], *, refit: bool) -> None:
+        """Too few answers stop a run at once only if it has nothing else to do.
+
+        A triage, which gathers those answers, needs the other moderators' verdicts first.
+        """
+        only_trains = all(judge.is_learned or judge.is_imported for judge in judges)
         for judge in judges:
             if judge.is_learned:
                 vote_sources(judge.study, spec := cast(Learned, judge.spec), judges)
-                if not judge.fit_digest or (refit and not spec.frozen):
+                if only_trains and (not judge.fit_digest or (refit and not spec.frozen)):
                     _check_enough(judge, TrainingData.of(judge.study, []))
 
     def run(self) -> str:
@@ -85,7 +90,8 @@ def _check_enough(judge: Moderator, data: TrainingData) -> None:
                 f"{counted(data.waiting, 'labelled item')} would count if the moderators that it "
                 "takes votes from had judged them."
             )
-        raise UserError(" ".join(notes)) from error
+        notes.append("Have a sample labelled, or start a triage, which gathers them.")
+        raise TooFewAnswers(" ".join(notes)) from error
 
 
 def _fitted(study: Study, judge: Moderator, sources: Sequence[Moderator], tell: Tell) -> Moderator:

@@ -31,7 +31,8 @@ class Candidate:
     wanted: int
     validated: Answers | None
     words: bytes = b""  # A digest of prompt and response alone.
-    ensemble: Answers | None = None
+    ensemble: Answers | None = None  # If it is `certified`, the certified answers.
+    certified: bool = False
 
     split: Split | None = None
     reason: str | None = None  # Why it is in neither the test nor the validation split.
@@ -40,7 +41,7 @@ class Candidate:
     @property
     def answers(self) -> Answers:
         """Those that it is released with."""
-        return (self.ensemble if self.split == "train" else self.validated) or {}
+        return (self.ensemble if self.split in ("train", "certified") else self.validated) or {}
 
 
 def digest(*parts: str) -> bytes:
@@ -107,6 +108,9 @@ class Chooser:
                 one.reason = "size" if self.options.size else "balance"
         if self.options.train:
             self._fill_train(candidates)
+        for one in candidates:
+            if one.certified and not one.split and self.rubric.keeps(one.ensemble or {}):
+                one.split = "certified"
 
     def clashes(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Candidate]]:
         """Those whose prompt is like one in the test or validation split, each with that item."""

@@ -20,12 +20,14 @@ from llm_moderators.verdicts import ensemble_answers, panel
 from readers.file_choices import FileChoices
 from readers.layout import Layout
 from readers.table import read_table
+from releases.certifying import Triaged
 from releases.choosing import Candidate, Chooser, digest
 from releases.collecting import labels_wanted
 from releases.format1.data_files import plan_columns
 from releases.format1.evidence import asked_in
 from releases.format1.funnel import SPLITS, FunnelRow, Split, funnel_rows
 from releases.format1.manifest import Column, Overlap, checksum
+from releases.format2.certificate import on_hard_rows
 from releases.format2.manifest import ItemRecord
 from releases.format2.options import Options
 from releases.format2.rows import count_columns
@@ -59,6 +61,7 @@ class Contents:
     columns: list[Column]
     overlap: Overlap | None
     notices: list[str]
+    triaged: Triaged
 
     @property
     def splits(self) -> dict[Split, int]:
@@ -88,6 +91,7 @@ class Contents:
                 text_number=texts.setdefault(c.words, len(texts)),
                 part=("held-out" if c.pk in held else "development") if split else None,
                 labels_planned=planned.get(c.pk),
+                picked_as_hard=c.pk in self.triaged.hard,
             )
             for c, weight, stratum in rows
         }
@@ -139,9 +143,13 @@ def choose_contents(
         for one in candidates:
             if (result := ensemble.get(one.pk)) and result.settled:
                 one.ensemble = result.answers
+    triaged = Triaged.of(study, whole=not selection)
+    for one in candidates:
+        if one.pk in triaged.answers:
+            one.ensemble, one.certified = triaged.answers[one.pk], True
     rubric = study.rubric.model_copy(update={"keep": {}}) if options.keep_all else study.rubric
     chooser = Chooser(rubric, options, prompts)
-    notices = []
+    notices = [*triaged.notices]
     if withheld := metadata.withheld:
         notices.append(
             f"Left out, as they seem to name people: {listing(withheld)}. "
@@ -154,8 +162,11 @@ def choose_contents(
         )
     overlap = _avoid(chooser, training, notices) if training else None
     chooser.choose(candidates)
-    contents = Contents(study, options, candidates, chooser, columns, overlap, notices)
+    contents = Contents(study, options, candidates, chooser, columns, overlap, notices, triaged)
     notices += _shortfalls(contents)
+    validated = [one.pk for one in candidates if one.split in ("test", "validation")]
+    if hard := len(triaged.hard.intersection(validated)):
+        notices += on_hard_rows(hard, len(validated))
     return contents
 
 

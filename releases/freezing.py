@@ -25,6 +25,7 @@ from llm_moderators.prompt_keys import HELD_OUT
 from llm_moderators.verdicts import identity, moderators
 from releases import audit_results, audits
 from releases.archive import checksums, pack, unpack
+from releases.certifying import write_placements
 from releases.chat import select_chat
 from releases.collecting import collect
 from releases.contents import TrainingFile, choose_contents
@@ -96,7 +97,9 @@ def _build(
         sample = human_sample(study, selection, [one.pk for one in contents.candidates])
         records = contents.records(sample.design)
         evidence = collect(study, records, versioned=True, rubric=contents.chooser.rubric)
+        of_triage, placements = contents.triaged.prove(evidence, simulated=study.simulated)
         rows = write_splits(folder, contents, evidence)
+        write_placements(folder, placements)
         if chat:
             chat.write(folder)
         metadata = [column.key for column in contents.columns if column.holds == "meta"]
@@ -129,6 +132,8 @@ def _build(
     published = [column.key for column in contents.columns]
     manifest = format2.Manifest(
         **conditions,
+        **of_triage,
+        hard_rows=format2.hard_rows(evidence.items),
         scored_on=report.judgements.tuning.part or None,
         juryroom=VERSION,
         study=study.slug,

@@ -19,6 +19,7 @@ class LeftOut(NamedTuple):
     reason: str
     like: str | None
     in_train: bool
+    in_certified: bool = False
 
     @property
     def title(self) -> str:
@@ -52,7 +53,7 @@ def preview(
         notices=contents.notices,
         problem=contents.problem or (chat.problem if chat else ""),
         items=[
-            LeftOut(one.key, one.reason, one.like, one.split == "train")
+            LeftOut(one.key, one.reason, one.like, one.split == "train", one.split == "certified")
             for one in contents.candidates
             if one.reason
         ],
@@ -62,7 +63,8 @@ def preview(
 def left_out_of(release: Release) -> Iterable[LeftOut]:
     for item in read_lines(release, "audit/items.jsonl"):
         if item["left_out"]:
-            yield LeftOut(item["id"], item["left_out"], item["like"], item["split"] == "train")
+            splits = item["split"] == "train", item["split"] == "certified"
+            yield LeftOut(item["id"], item["left_out"], item["like"], *splits)
 
 
 def with_reason(items: Iterable[LeftOut], reason: str | None) -> Sequence[LeftOut]:

@@ -89,6 +89,7 @@ class LeftOutItem(serializers.Serializer[Any]):
     reason = serializers.CharField()
     like = serializers.CharField(allow_null=True)
     in_train = serializers.BooleanField()
+    in_certified = serializers.BooleanField()
 
 
 class ChangedRow(serializers.Serializer[Any]):

@@ -13,10 +13,11 @@ from releases.format1.check_release import check_release
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, OtherFormat
 from releases.format1.manifest import Figure
+from releases.format2.check_certificate import check_certified_rows
 from releases.format2.checking import Folder2, check_early_stops, check_history, check_rows
 from releases.format2.definitions import Scoring
 from releases.format2.manifest import Manifest
-from releases.format2.wording import audit_result
+from releases.format2.wording import audit_result, triage_result
 
 NOT_CONFIRMED = "Not confirmed"
 
@@ -36,9 +37,11 @@ def checks(root: Path) -> Iterator[str]:
         yield from check_history(folder, evidence)
         yield from check_rows(folder, evidence)
         yield from check_early_stops(folder.manifest, evidence)
+        yield from check_certified_rows(folder.manifest, evidence)
     else:
         evidence = yield from check_release(folder)
     yield _check_report(folder, evidence)
+    yield from triage_result(folder.manifest)
     yield from audit_result(folder.manifest)
     if folder.manifest.simulated:
         yield wording.SIMULATED

@@ -153,6 +153,7 @@ def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
             wording2.choice(manifest),
             wording.chat(manifest),
         ],
+        "triage": wording2.triage_result(manifest),
         "history": sentences(manifest.history) if isinstance(manifest, Manifest) else [],
         "scope": wording2.scope(manifest) if isinstance(manifest, Manifest) else "",
         "figures": wording2.figure_rows(manifest),

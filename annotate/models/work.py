@@ -19,6 +19,14 @@ class RoundKind(models.TextChoices):
     EXAMPLE = "example"
 
 
+TRIAGE_STAGES = {
+    "random": "random batch",
+    "unsure": "unsure batch",
+    "sample": "random sample",
+    "rest": "the least sure items",
+}
+
+
 class Track(models.TextChoices):
     """What a label is for. Only the crowd's labels count towards an item's validated answer."""
 
@@ -39,10 +47,12 @@ class Round(models.Model):
     is_open = models.BooleanField(default=True)
     cancelled = models.BooleanField(default=False)
     holds_main = models.BooleanField(default=False)  # Whether the main round is paused for it.
+    more_follows = models.BooleanField(default=False)  # Another round starts once this is done.
     people = models.JSONField(default=list)  # The ids of those who label it; empty for everyone.
     # How the items were chosen: {"seed", "population", "by", "strata": {name: {"of", "drawn"}}}.
     # `population` counts the study's items at the time, and `item_count` is the highest number.
     # A round over a selection has its conditions as "where", and the count of its ids as "ids".
+    # One of a triage has that attempt's number as "triage", and its "stage".
     design = models.JSONField(default=dict)
     last_turn = models.BigIntegerField(default=0)
     # On the main round: running totals over the study's whole crowd track, kept by `slots`.
@@ -62,6 +72,8 @@ class Round(models.Model):
     @property
     def title(self) -> str:
         """Its kind in words. A sample of selected items is no random sample of the study."""
+        if "triage" in self.design:
+            return f"Triage: {TRIAGE_STAGES[self.design['stage']]}"
         if self.kind in ("sample", "stratified") and self.design.keys() & {"where", "ids"}:
             return "Selected items"
         return self.get_kind_display()

@@ -141,6 +141,12 @@ def _why_empty(member: Member, rounds: list[OpenRound]) -> Stop:
         reason = "Every item has all its labels."
     else:
         reason = "The rounds that are open to you are done. The researchers may open more."
+    # Someone who is paid by the task gets their completion code, and is not kept waiting.
+    if not member.prolific and member.study.rounds.filter(pk__in=ids, more_follows=True).exists():
+        reason = (
+            "More items follow once this batch is finished. This page looks for them by itself."
+        )
+        return Stop(StopReason.NOTHING_YET, reason)
     return Stop(StopReason.FINISHED, reason)
 
 

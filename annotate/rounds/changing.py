@@ -57,6 +57,8 @@ def change_round(
 ) -> None:
     """`seen` has the `labels_per_item` and the `people`'s ids that the researcher was shown."""
     with changing(round.study, round):
+        if "triage" in round.design and cancelled not in (None, round.cancelled):
+            raise UserError("A triage starts and ends its own rounds. Abandon it on its page.")
         if cancelled is False:
             set_cancelled(round, False, by=by)
         seen = seen or {}

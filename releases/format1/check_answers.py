@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from annotate.majority import contradict
+from annotate.majority import Tally, contradict
 from annotate.questions.base import Answers
 from annotate.rubric import UNREAD
 from common.errors import UserError
@@ -15,7 +15,7 @@ from releases.format1.data_files import Row, arrow_schema, csv_cells, plan_colum
 from releases.format1.evidence import Evidence, ItemRecord
 from releases.format1.folder import Fault, Folder, reading
 from releases.format1.funnel import REASONS
-from releases.format1.manifest import Column, Manifest, label_source
+from releases.format1.manifest import Column, Manifest
 
 
 def check_evidence(evidence: Evidence) -> None:
@@ -140,6 +140,10 @@ def _has_twin(evidence: Evidence, item: ItemRecord, items: dict[str, ItemRecord]
 def derived(evidence: Evidence, item: ItemRecord) -> Answers:
     """The answers that a released item must have."""
     result = evidence.ensemble(item.id) if item.split == "train" else evidence.validated(item)
+    if item.split in ("train", "certified") and item.id in evidence.certified:
+        result = Tally(evidence.certified[item.id], True)
+    elif item.split == "certified":
+        raise Fault(f'The item "{item.id}" is in the certified split, but no certificate has it.')
     if not (result and result.settled and evidence.rubric.keeps(result.answers)):
         raise Fault(f'The item "{item.id}" has no ensemble answers that pass the keep rule.')
     if item.split == "train":
@@ -169,7 +173,6 @@ def checked_rows(folder: Folder, evidence: Evidence, split: str) -> Iterator[Row
     manifest, name = folder.manifest, f"data/{split}.jsonl"
     names = [column.name for column in manifest.columns]
     answers = {column.key: column.name for column in manifest.columns if column.holds == "answer"}
-    source = label_source(validated=split != "train", simulated=manifest.simulated)
     items = (item for item in evidence.items if item.split == split)
     copies = (folder.lines(name, dict), _parquet(folder, split), _csv(folder, split))
     for item, row, table_row, cells in zip_longest(items, *copies):
@@ -193,6 +196,7 @@ def checked_rows(folder: Folder, evidence: Evidence, split: str) -> Iterator[Row
                         f'"{cell_text(row[column])}", but the evidence gives '
                         f'"{cell_text(due.get(key))}".'
                     )
+            source = evidence.source_of(item.id, split, simulated=manifest.simulated)
             if row["label_source"] != source:
                 raise Fault(f'In {name}, the row "{item.id}" is not marked "{source}".')
         for ending, same in (

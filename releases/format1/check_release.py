@@ -54,6 +54,7 @@ def check_release(
     rows = counted(sum(manifest.splits.values()), "row")
     yield f"The answers of {rows} follow from the evidence, and pass the keep rule."
 
+    prompts.pop("the certified split", None)  # It is the rest of the set, and no training split.
     if manifest.chat:
         prompts[CHAT] = dict(_chat_prompts(folder, manifest.chat))
         yield "The reference answers are marked as their labels and rulings require."

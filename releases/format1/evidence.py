@@ -14,7 +14,7 @@ from common.text import decoded
 from llm_moderators.ensemble import Ensemble
 from releases.format1.data_files import json_line
 from releases.format1.funnel import Split
-from releases.format1.manifest import Protocol, Record
+from releases.format1.manifest import Protocol, Record, label_source
 
 
 class ItemRecord(NamedTuple):
@@ -87,6 +87,9 @@ class Evidence:
     rulings: dict[str, list[RulingRecord]]
     verdicts: dict[str, list[VerdictRecord]] = field(default_factory=dict)
     panel: Panel = field(default_factory=Panel)
+    # From format 2: by id, a model's answers that a certificate covers, and what their rows say.
+    certified: dict[str, Answers] = field(default_factory=dict)
+    certified_source: str = ""
 
     def __post_init__(self) -> None:
         self._validated = cache(self._validate)
@@ -97,10 +100,22 @@ class Evidence:
 
     def validated(self, item: ItemRecord) -> Tally | None:
         """The ruling, else the majority of all its labels. None while it has neither."""
-        votes = tuple(label.answers for label in self.counted(item.id))
-        full = len(votes) >= item.labels_wanted
         rulings = self.rulings.get(item.id)
-        return self._validated(votes if full else (), rulings[0].answers if rulings else None)
+        return self._validated(self._all_votes(item), rulings[0].answers if rulings else None)
+
+    def majority(self, item: ItemRecord) -> Tally | None:
+        """What its labels come to, whatever a ruling says."""
+        return self._validated(self._all_votes(item), None)
+
+    def _all_votes(self, item: ItemRecord) -> tuple[str, ...]:
+        votes = tuple(label.answers for label in self.counted(item.id))
+        return votes if len(votes) >= item.labels_wanted else ()
+
+    def source_of(self, id: str, split: str, *, simulated: bool) -> str:
+        """What a row says of where its answers come from."""
+        if id in self.certified:
+            return self.certified_source
+        return label_source(validated=split != "train", simulated=simulated)
 
     def _validate(self, votes: tuple[str, ...], ruling: str | None) -> Tally | None:
         majority = tally(self.rubric, [*map(decoded, votes)], unanimous=self.unanimous)

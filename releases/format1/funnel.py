@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-Split = Literal["test", "validation", "train"]
-SPLITS: tuple[Split, ...] = ("test", "validation", "train")
+Split = Literal["test", "validation", "train", "certified"]  # The last is format 2's.
+SPLITS: tuple[Split, ...] = ("test", "validation", "train", "certified")
 REASONS = {
     "unlabelled": "Lacks labels, and has no ruling",
     "disputed": "Disputed, and no ruling settles it",

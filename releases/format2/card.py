@@ -6,8 +6,9 @@ from annotate.rubric import Rubric
 from releases.format1 import card as format1
 from releases.format1.card import table, text
 from releases.format1.croissant import croissant
+from releases.format1.manifest import percent
 from releases.format1.wording import STATISTICS, asked, figure
-from releases.format2 import history_card, wording
+from releases.format2 import certificate, history_card, wording
 from releases.format2.licences import hub_licence
 from releases.format2.manifest import Manifest
 from releases.format2.rows import COUNTS
@@ -20,6 +21,7 @@ def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric])
     *choice, _ = format1.choice(manifest)
     body = [
         *format1.opening(manifest),
+        *_triage(manifest),
         *_audits(manifest),
         *format1.protocol(manifest, rubric),
         text(wording.early_stops(manifest)),
@@ -34,8 +36,28 @@ def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric])
     front = format1.front_matter(manifest) | hub_licence(manifest.options.licence)
     return {
         "README.md": format1.markdown(front, body),
-        "croissant.json": croissant(manifest, wording.audit_result(manifest)),
+        "croissant.json": croissant(
+            manifest, [*wording.triage_result(manifest), *wording.audit_result(manifest)]
+        ),
     }
+
+
+def _triage(manifest: Manifest) -> Iterator[str]:
+    if not manifest.triages:
+        return
+    yield "## Certificate" if manifest.certificate else "## Triage"
+    yield text(wording.triage_result(manifest))
+    if (found := manifest.certificate) and found.model_labelled:
+        yield text(certificate.method(found, manifest.triages[found.attempt - 1]))
+        yield (
+            "The `certified` split has the model-labelled rows that are not in `train`. It may "
+            "share prompts with the test split. `audit/triage.jsonl` has the order and the sample."
+        )
+    if len(manifest.triages) > 1 or not found:
+        yield table(
+            ["Triage", "Target", "Answers of", "Outcome"],
+            [(a.number, percent(a.target), a.judges, a.state) for a in manifest.triages],
+        )
 
 
 def _audits(manifest: Manifest) -> Iterator[str]:

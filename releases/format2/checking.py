@@ -13,12 +13,14 @@ from annotate.versions.standing import Version, Versions
 from common.errors import UserError
 from common.text import counted, decoded
 from releases.format1.audit_sample import SAMPLE, Check
-from releases.format1.check_answers import derived
+from releases.format1.check_answers import check_evidence, derived
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, reading
 from releases.format1.manifest import AuditSummary, Column
 from releases.format2 import card, sequential
 from releases.format2 import manifest as format2
+from releases.format2.certificate import PLACEMENTS
+from releases.format2.check_certificate import read_certificate
 from releases.format2.manifest import scored_part
 from releases.format2.rows import COUNTS, count_columns, label_counts, row_mark, split_digest
 
@@ -43,7 +45,16 @@ class Folder2(Folder):
         numbers = [version.number for version in self.manifest.history.versions]
         if not numbers or numbers != [*range(numbers[0], numbers[0] + len(numbers))]:
             raise Fault("A version of the rubric is missing from the list in manifest.json.")
-        return {format2.rubric_file(number) for number in numbers}
+        placements = {PLACEMENTS} if self.manifest.certificate else set()
+        return {format2.rubric_file(number) for number in numbers} | placements
+
+    def evidence(self, place: str, *, unanimous: bool) -> Evidence:
+        evidence = super().evidence(place, unanimous=unanimous)
+        if place == "audit":
+            if self.manifest.certificate:  # It is worked out from the labels.
+                check_evidence(evidence)
+            read_certificate(self, self.manifest, evidence)
+        return evidence
 
     def more_columns(self, columns: list[Column]) -> list[Column]:
         return count_columns(columns)

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from releases.format1 import manifest as format1
 from releases.format1.funnel import Split
 from releases.format1.manifest import AuditSummary, Figure, Record
+from releases.format2.certificate import Attempt, Certificate
 from releases.format2.options import Options
 from releases.format2.sequential import SequentialAudit
 
@@ -80,6 +81,10 @@ class Manifest(format1.Manifest):
     judges: dict[str, Judge]
     scored_on: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
     versions_scored: int = 0  # On the held-out items, by the time of this release.
+    triages: list[Attempt] = []
+    certificate: Certificate | None = None
+    certified_rows: int = 0  # In the certified and train splits.
+    hard_rows: int = 0  # Test and validation rows that were `picked_as_hard`.
     labels_spared: int = 0  # By stopping early.
     rows: dict[Split, str]  # The digest of each split.
     audited_rows: list[str] = []  # For each of `audits`, the digest of the split that it checked.
@@ -103,6 +108,10 @@ def sample_of(items: Sequence["ItemRecord"]) -> Sample:
         covered=sum(item.stratum is not None for item in items),
         random=any(item.weight > 1 + 1e-9 for item in items),
     )
+
+
+def hard_rows(items: Sequence[Any]) -> int:
+    return sum(item.picked_as_hard and item.split in ("test", "validation") for item in items)
 
 
 def labels_spared(items: Sequence[Any]) -> int:
@@ -130,6 +139,7 @@ class ItemRecord(NamedTuple):
     text_number: int  # Equal for exact copies.
     part: Literal["development", "held-out"] | None = None  # If the study has a hold-out.
     labels_planned: int | None = None  # If it stopped early: `labels_wanted` were enough of these.
+    picked_as_hard: bool = False  # A triage sent it to people as one that a model was unsure of.
 
 
 # Each begins with the fields of its namesake in format 1, and then the version.

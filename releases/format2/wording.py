@@ -6,6 +6,7 @@ from common.text import counted
 from releases.format1 import wording as format1
 from releases.format1.manifest import AuditSummary
 from releases.format1.manifest import Manifest as AnyManifest
+from releases.format2 import certificate
 from releases.format2.manifest import Judge, Manifest
 from releases.format2.sequential import SequentialAudit
 
@@ -84,6 +85,24 @@ def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = Fals
 def choice(manifest: AnyManifest) -> list[str]:
     keep_all = isinstance(manifest, Manifest) and manifest.options.keep_all
     return ["The study's keep rule was not applied."] * keep_all + format1.choice(manifest)
+
+
+def triage_result(manifest: AnyManifest) -> list[str]:
+    """What its certificate says, and what a triage has done to the test split."""
+    if not isinstance(manifest, Manifest):
+        return []
+    said, attempts = [], manifest.triages
+    if found := manifest.certificate:
+        raters = "simulated raters" if manifest.simulated else "people"
+        attempt = attempts[found.attempt - 1]
+        said = certificate.claims(found, attempt, rows=manifest.certified_rows, raters=raters)
+        if uncovered := manifest.imported - found.covered:
+            said.append(f"It does not cover {counted(uncovered, 'item')} that came later.")
+    elif attempts:
+        said = ["The study has had a triage, but this release has no certificate."]
+    if len(attempts) > 1:
+        said.append(f"The study has had {len(attempts)} triages, and each has its own 5% risk.")
+    return said + certificate.on_hard_rows(manifest.hard_rows, manifest.validated)
 
 
 def early_stops(manifest: AnyManifest) -> list[str]:

@@ -1,5 +1,6 @@
 """Exact tests on a random sample of a finite set. Releases rest on them, so they never change."""
 
+import math
 from fractions import Fraction
 from math import comb
 
@@ -21,3 +22,8 @@ def ruled_out(population: int, wrong: int, size: int, errors: int) -> bool:
     # Round numbers often give exactly 1/20, where rounding must not decide.
     ways = sum(comb(wrong, k) * comb(population - wrong, size - k) for k in range(errors + 1))
     return Fraction(ways, comb(population, size)) <= RISK
+
+
+def rounded_up(share: float) -> str:
+    """As a bound must be: to a tenth of a percent."""
+    return f"{math.ceil(round(share * 1000, 9)) / 10:g}%"

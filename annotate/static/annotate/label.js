@@ -65,6 +65,7 @@ function accept(next) {
   const revised = next.rubric_version > setup.rubricVersion;
   if (revised && lesson) return (offer = next); // The feedback is read first.
   if (revised || ["consent", "guidelines"].includes(next.why)) return location.reload();
+  if (next.why === "nothing_yet" && shown === offer && shown?.reason === next.reason) return;
   Object.assign(next, next.earlier);
   if (!offer || offer.assignment !== next.assignment || !next.assignment) offer = next;
   if (back < 0 && !lesson && shown !== offer) show(offer);
@@ -202,6 +203,17 @@ function drawItem({ prompt, response, turns, meta }) {
   return drawn;
 }
 
+// A triage starts its next batch by itself. A hidden tab takes no item, as nobody would label it.
+let lookAgain;
+function waitForItems() {
+  clearTimeout(lookAgain);
+  lookAgain = setTimeout(() => {
+    if (shown?.why !== "nothing_yet") return;
+    if (!document.hidden) send();
+    waitForItems();
+  }, 3000);
+}
+
 function showStop({ why, reason, code, return_url }) {
   $("stop-title").textContent = STOP_TITLES[why] ?? (why === "nothing_yet" ? "Nothing yet" : "Thank you");
   $("stop-reason").textContent = reason;
@@ -210,6 +222,7 @@ function showStop({ why, reason, code, return_url }) {
   $("stop-return").href = return_url ?? "";
   $("stop-consent").hidden = why !== "declined";
   $("stop-again").hidden = !!code || !(why in STOP_TITLES || why === "nothing_yet");
+  if (why === "nothing_yet") waitForItems();
   if (why === "finished") setup.goal = setup.done;
   $("stop").focus();
 }

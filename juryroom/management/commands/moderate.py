@@ -12,6 +12,7 @@ from common.errors import listing
 from common.toml import read_toml
 from jobs.claims import reserve
 from jobs.terminal import print_trial, run_to_end, spending_line
+from learning.models import TooFewAnswers
 from llm_moderators.panels import set_panel
 from llm_moderators.runs import start_run, start_trial
 from llm_moderators.specs import PanelSpec
@@ -62,11 +63,17 @@ class Command(JuryroomCommand):
             print_trial(job)
             return
         before = {moderator.name: moderator.version for moderator in panel(study)}
-        with writing(study.pk):  # A run that cannot start leaves the panel as it was.
-            if spec:
+        try:
+            with writing(study.pk):  # A run that cannot start leaves the panel as it was.
+                if spec:
+                    set_panel(study, spec, by=None, operator=True)
+                job = start_run(study, retry=options["retry_failures"], **shared)
+                reserve(job)
+        except TooFewAnswers:
+            if spec and not study.moderators.filter(current=True).exclude(fit_digest="").exists():
                 set_panel(study, spec, by=None, operator=True)
-            job = start_run(study, retry=options["retry_failures"], **shared)
-            reserve(job)
+                self.note("The panel is saved, so that a triage can train it.")
+            raise
         after = {moderator.name: moderator.version for moderator in panel(study)}
         for name, version in after.items():
             if before.get(name, version) != version:

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from common.commands import JuryroomCommand
 from jobs.threads import work_until
+from learning.triage import keeping
 
 
 class Command(JuryroomCommand):
@@ -28,4 +29,5 @@ class Command(JuryroomCommand):
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
+        keeping.in_background(stop)
         work_until(stop)

@@ -1,0 +1,1 @@
+"""What a budget buys towards an aim, and setting up those rounds."""
