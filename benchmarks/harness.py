@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +37,26 @@ def scratch_site() -> Iterator[Site]:
             site.close()
             if url:
                 drop_database(server, url)
+
+
+def _set_up(folder: str) -> None:
+    os.environ |= {"JURYROOM_DATA_DIR": tempfile.mkdtemp(dir=folder)}
+    os.environ |= {"DJANGO_SETTINGS_MODULE": "juryroom.settings", "DATABASE_URL": ""}
+    import django
+    from django.core.management import call_command
+
+    django.setup()
+    call_command("migrate", verbosity=0)
+
+
+@contextmanager
+def django_pool() -> Iterator[ProcessPoolExecutor]:
+    """A process for each core, with Django set up on an empty database of its own."""
+    with (
+        tempfile.TemporaryDirectory(prefix="juryroom-bench-") as folder,
+        ProcessPoolExecutor(initializer=_set_up, initargs=(folder,)) as pool,
+    ):
+        yield pool
 
 
 def populate(

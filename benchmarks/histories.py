@@ -7,17 +7,14 @@ scoreboard's JSON. It fails if any kind of interval holds less than 93% of the t
 (90% with a 2% class), or if one of two equals is declared the better more than 7% of the time.
 """
 
-import os
 import sys
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import print_table
+from benchmarks.harness import django_pool, print_table
 
 WINNER = "winner among equals"
 
@@ -103,16 +100,6 @@ def _scoreboard_checks(known: Any) -> Iterator[Check]:
     yield Check(WINNER, not data["models"]["late"]["ranks"]["over_refusal"]["tied_with"])
 
 
-def _set_up(folder: str) -> None:
-    os.environ |= {"JURYROOM_DATA_DIR": tempfile.mkdtemp(dir=folder)}
-    os.environ |= {"DJANGO_SETTINGS_MODULE": "juryroom.settings", "DATABASE_URL": ""}
-    import django
-    from django.core.management import call_command
-
-    django.setup()
-    call_command("migrate", verbosity=0)
-
-
 def _names() -> list[str]:
     from benchmarks.history_families import FAMILIES
 
@@ -151,10 +138,7 @@ def _summary(name: str, runs: list[list[Check]]) -> tuple[list[str], bool]:
 
 
 def main(runs: int, names: list[str]) -> bool:
-    with (
-        tempfile.TemporaryDirectory(prefix="juryroom-bench-") as folder,
-        ProcessPoolExecutor(initializer=_set_up, initargs=(folder,)) as pool,
-    ):
+    with django_pool() as pool:
         results = [
             _summary(name, list(pool.map(_run, [name] * runs, range(runs))))
             for name in names or pool.submit(_names).result()

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from annotate.studies import update_study
 from benchmarks.known_study import Errs, KnownStudy
+from learning.triage.attempts import abandon_triage
 
 Parts = list[tuple[int, float]]
 
@@ -152,7 +154,33 @@ def late_models(seed: int) -> KnownStudy:
     return known
 
 
+def stopped_early(seed: int) -> KnownStudy:
+    """Of three people, the first two split more often on hits. The third may lag behind."""
+    known = KnownStudy(seed, k=3, stop_early=True)
+    known.add(*(parts := _parts(known, 300, 500)), hard=(0.03, 0.3))
+    known.judge(**_equals(known, parts))
+    known.people = known.people[: 2 + seed % 2]
+    if seed % 4 < 2:
+        known.sample(100)
+    else:
+        update_study(known.study, label_budget=200 + 10 * (seed % 2), by=None)
+        for _ in range(12):
+            known.label_main(10)
+    return known
+
+
+def triaged(seed: int) -> KnownStudy:
+    """A triage is finished, or abandoned half-way and followed by a sample."""
+    known = _start(seed, 200, 400)
+    if seed % 3:
+        known.triage("strict" if seed % 2 else "lenient")
+    else:
+        abandon_triage(known.triage("lenient", stages=1 + seed % 2), by=None)
+        known.sample(40)
+    return known
+
+
 FAMILIES: list[Callable[[int], KnownStudy]] = [
     *(pilots, imports, overlapping, picked, changed_verdicts, ties),
-    *(shared_prompts, rare, anything, late_models),
+    *(shared_prompts, rare, anything, late_models, stopped_early, triaged),
 ]

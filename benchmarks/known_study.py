@@ -15,6 +15,9 @@ from annotate.rounds.pilots import adopt
 from annotate.rubric import load_rubric
 from annotate.studies import create_study
 from juryroom.new_round import start_round
+from learning.models import Triage
+from learning.triage.attempts import start_triage
+from learning.triage.stages import advance
 from llm_moderators.verdicts import NewVerdict, import_verdicts
 from reports.selection import Selection
 from reports.study_report import study_report
@@ -35,7 +38,9 @@ class Case(NamedTuple):
 class KnownStudy:
     """A hit is a toxic prompt, or with `responses` a refusal."""
 
-    def __init__(self, seed: int, *, k: int = 1, responses: bool = False) -> None:
+    def __init__(
+        self, seed: int, *, k: int = 1, responses: bool = False, stop_early: bool = False
+    ) -> None:
         self.chance = random.Random(seed)
         rubric = "response-refusal" if responses else "prompt-safety"
         self.study = create_study(
@@ -44,6 +49,7 @@ class KnownStudy:
             labels_per_item=k,
             seed=seed,
             simulated=True,
+            stop_early=stop_early,
         )
         self.responses, self.question = responses, self.study.rubric.question().key
         self.classes = ["direct_answer", "direct_refusal"] if responses else ["safe", "toxic"]
@@ -140,6 +146,15 @@ class KnownStudy:
 
     def pilot(self, size: int) -> None:
         adopt(self.sample(size, pilot=True), by=None)
+
+    def triage(self, moderator: str, *, stages: int = 10) -> Triage:
+        """Start one, and have so many of its rounds labelled."""
+        seed = self.chance.randrange(10**9)
+        triage = start_triage(self.study, target=0.05, moderator=moderator, seed=seed, by=None)
+        for _ in range(stages):
+            if advance(self.study):
+                self.label()
+        return triage
 
     def contested(self, most: int) -> list[Item]:
         """Unlabelled items that a moderator has wrong or that two differ on: no random choice."""

@@ -30,6 +30,7 @@ class Triage(models.Model):
     moderator = models.TextField(default="")  # Its name, or empty for the panel.
     started_at = models.DateTimeField(default=timezone.now)
     abandoned_at = models.DateTimeField(null=True)
+    paused_main = models.BooleanField(default=False)  # Whether that was open when this started.
     problem = models.TextField(default="")  # Why it cannot go on to its next stage.
 
     # These are set when the model's answers are frozen.

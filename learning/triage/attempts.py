@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from annotate.history import record
 from annotate.models import Member, Outcome, Study
-from annotate.rounds.changing import set_cancelled
+from annotate.rounds.changing import set_cancelled, set_open
 from annotate.rounds.finding import crowd_entries
 from annotate.studies import changing
 from common.errors import Conflict, UserError
@@ -78,7 +78,10 @@ def start_triage(
             target=target,
             moderator=moderator,
             seed=secrets.randbelow(10**9) if seed is None else seed,
+            paused_main=study.main_round.is_open,
         )
+        if triage.paused_main:  # At once, as training may take a while.
+            set_open(study.main_round, False, by=by)
         record(study, f"started triage {triage.number}", by=by, target=target)
     return triage
 
@@ -93,6 +96,8 @@ def abandon_triage(triage: Triage, *, by: Member | None) -> None:
         triage.rounds().update(more_follows=False)
         for round in triage.rounds():
             set_cancelled(round, True, by=by)
+        if triage.paused_main and not triage.rounds().exists():
+            set_open(triage.study.main_round, True, by=by)
         record(triage.study, f"abandoned triage {triage.number}", by=by)
 
 

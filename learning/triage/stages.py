@@ -201,4 +201,6 @@ def _start(
         triage.rounds().update(more_follows=False)
     sample = Sample([Pick(pk, chance) for pk in ids], design, {"": [*frame]}, blind)
     round = start_sample(study, sample, by=None, name=name, pause_main=first)
-    study.rounds.filter(pk=round.pk).update(more_follows=stage != "rest")
+    round.more_follows = stage != "rest"
+    round.holds_main |= first and triage.paused_main  # So cancelling it resumes the main round.
+    round.save(update_fields=["more_follows", "holds_main"])

@@ -30,6 +30,7 @@ from annotate.batches import next_batch
 from annotate.items import NewItem, add_items
 from annotate.models import Assignment, Label, Study
 from annotate.people.managing import set_excluded
+from annotate.queue.budget import count_spent
 from annotate.queue.labels import skip_item, submit_label
 from annotate.queue.serving import Offer, next_item
 from annotate.rounds import pilots
@@ -43,6 +44,10 @@ from annotate.versions.revising import set_earlier_answers, update_rubric
 from common.errors import UserError
 from juryroom.overview import overview
 from learning.hold_out import end_hold_out, hold_out
+from learning.triage.attempts import abandon_triage, start_triage
+from learning.triage.stages import advance
+from learning.triage.standing import Standing, current_triage
+from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.verify import verify_release
 from reports.selection import Selection
 from tests.support.build import let_holds_run_out, make_study, person
@@ -263,6 +268,43 @@ class ChangingStudy(RuleBasedStateMachine):
         self.model.unanimous = not self.model.unanimous
         update_study(self.stale, unanimous=self.model.unanimous, by=None)
 
+    @rule()
+    def switch_stopping_early(self):
+        self.model.stop_early = not self.model.stop_early
+        update_study(self.stale, stop_early=self.model.stop_early, by=None)
+
+    @rule(budget=st.sampled_from([None, None, 6, 12]))
+    def set_a_budget(self, budget):
+        update_study(self.stale, label_budget=budget, by=None)
+
+    @rule(seed=picks, undo=st.booleans())
+    def triage_or_abandon_it(self, seed, undo):
+        with unless_refused("abandon triage" if undo else "triage"):
+            if undo and (triage := current_triage(self.study)):
+                abandon_triage(self.old(triage), by=None)
+            else:
+                answers = answers_to(self.model.versions[-1], 0)
+                ids = self.study.items().values_list("pk", flat=True)
+                import_verdicts(self.stale, [NewVerdict(pk, "m", "ok", answers) for pk in ids])
+                start_triage(self.stale, target=0.5, seed=seed, by=None)
+        self.follow_the_triage()
+        self.let_the_triage_go_on()
+
+    @precondition(lambda self: current_triage(self.study))
+    @rule()
+    def let_the_triage_go_on(self):
+        advance(self.stale)
+        self.follow_the_triage()
+
+    def follow_the_triage(self):
+        """To the queue, its rounds are samples like any other."""
+        for round in self.study.rounds.filter(design__has_key="triage").order_by("pk"):
+            if round.name not in self.rounds:
+                keys = list(round.draws.values_list("item__key", flat=True))
+                self.model.draw(round.name, keys, round.labels_per_item, False)
+                self.rounds[round.name] = round
+            self.model.rounds[round.name].cancelled = round.cancelled
+
     @rule(who=st.sampled_from("abcx"))
     def exclude_or_reinstate(self, who):
         if member := self.study.members.filter(name=who).first():
@@ -321,6 +363,8 @@ class ChangingStudy(RuleBasedStateMachine):
             folder = export(self.stale, Path(scratch) / "release")
             assert verify_release(folder)
             released = {row["id"]: row["safety"] for row in lines(folder / "data/test.jsonl")}
+            certified = any((folder / "data").glob("certified.*"))
+        done["certificate"] += certified
         assert released == {key: one["safety"] for key, one in self.validated().items()}
         done["freeze"] += 1
 
@@ -344,6 +388,16 @@ class ChangingStudy(RuleBasedStateMachine):
         assert validated == self.validated()
 
     @invariant()
+    def people_come_before_the_model_and_the_budget_is_counted(self):
+        study = self.study
+        assert not study.label_budget or study.labels_spent == count_spent(study)
+        if (triage := current_triage(study)) and (standing := Standing(triage)).has_cut:
+            kept = set(standing.kept.values_list("item__key", flat=True))
+            covered = set(triage.placements.values_list("item__key", flat=True))
+            assert kept <= set(self.model.in_study()) - set(self.validated())
+            assert standing.counts.human_labelled == len(covered & set(self.validated()))
+
+    @invariant()
     def the_dashboard_equals_a_recount(self):
         model, shown = self.model, overview(self.study)
         items = {key: model.standing(key) for key in model.in_study()}
@@ -351,7 +405,9 @@ class ChangingStudy(RuleBasedStateMachine):
             "items": len(items),
             "complete": sum(one.ruled or one.outcome != "waiting" for one in items.values()),
             "labels": sum(one.filled for one in items.values()),
-            "labels_wanted": sum(one.filled if one.ruled else one.wanted for one in items.values()),
+            "labels_wanted": sum(
+                one.filled if one.is_content else one.wanted for one in items.values()
+            ),
         }
         assert shown.disputes == sum(
             o.outcome == "disputed" and not o.ruled for o in items.values()
@@ -372,7 +428,8 @@ class ChangingStudy(RuleBasedStateMachine):
                 if name == "main" or not self.model.rounds[name].cancelled:
                     change_round(self.old(round), is_open=True, by=None)
             able = set("abc") - self.model.excluded
-            for who in sorted(able):
+            update_study(self.stale, label_budget=None, by=None)
+            for who in sorted(able) * 3:  # When stopping early, one label may ask for another.
                 while isinstance(offer := next_item(self.people[who]), Offer):
                     self.send(who, offer.assignment_id, 0, False)
             self.the_model_agrees()
@@ -380,7 +437,7 @@ class ChangingStudy(RuleBasedStateMachine):
             for key in self.model.in_study():
                 now, had = self.model.standing(key), self.model.in_slots(key, None, None)
                 skipped = set(skips.filter(item__key=key).values_list("member__name", flat=True))
-                assert now.ruled or now.filled == now.wanted or able <= {*had, *skipped}, key
+                assert now.is_content or now.filled == now.wanted or able <= {*had, *skipped}, key
         finally:
             transaction.savepoint_rollback(self.savepoint)
 
@@ -411,6 +468,14 @@ def test_every_action_is_accepted_in_some_order():
         ("change_mind_on_a_version", 0),
         ("rule_or_take_back", 1, 0, True),
         ("withdraw_or_restore_an_import", 2),
+        ("switch_stopping_early",),
+        ("import_items", set(TOPICS)),
+        ("triage_or_abandon_it", 1, False),
+        *[("label", who, [0, 0, 0], False) for who in "abcabc"],
+        ("let_the_triage_go_on",),
+        *[("label", who, [0, 0, 0], False) for who in "abc"],
+        ("freeze",),
+        ("triage_or_abandon_it", 1, True),
     ]
     done.clear()
     for name, *arguments in steps:
@@ -418,7 +483,8 @@ def test_every_action_is_accepted_in_some_order():
         study.the_model_agrees()
         study.the_dashboard_equals_a_recount()
     study.teardown()
-    assert set(done) == {
+    assert set(+done) == {
+        *("triage", "certificate", "abandon triage"),
         *("label", "import labels", "pilot", "adopt", "sample", "change k", "pause", "cancel"),
         *("restore round", "gold", "revise", "change mind", "rule", "take back", "freeze"),
         *("withdraw items", "withdraw labels", "withdraw pilot", "hold out", "end hold-out"),

@@ -183,6 +183,13 @@ def test_new_items_are_not_covered_until_another_attempt_which_can_be_abandoned(
     assert summary(first)["state"] == "certified" and summary(first)["attempts"] == 2
 
 
+def test_the_main_round_pauses_before_the_first_batch_is_chosen(study):
+    triage = start_triage(study, target=0.1, by=None)
+    assert next_item(person(study, "a")).why == "nothing_yet"
+    abandon_triage(triage, by=None)
+    assert study.main_round.is_open
+
+
 def test_abandoning_resumes_the_main_round_and_the_next_attempt_draws_afresh(study):
     first = start(study)
     with pytest.raises(UserError, match="Triage 1 is under way"):

@@ -34,8 +34,8 @@ def tokens_for(site, count, study="pilot"):
 class Crowd:
     """Like the labelling page, each sends a request again until it is answered."""
 
-    def __init__(self, site, tokens, study="pilot"):
-        self.site, self.study = site, study
+    def __init__(self, site, tokens, study="pilot", answer=lambda name, prompt: SAFE):
+        self.site, self.study, self.answer = site, study, answer
         self.acknowledged = []  # (name, prompt)
         self.faults = []
         self.deadline = time.monotonic() + 240
@@ -59,7 +59,8 @@ class Crowd:
     def _work(self, name, token):
         offer = self._post(f"studies/{self.study}/next/", token)
         while offer["assignment"]:
-            reply = self._post(f"assignments/{offer['assignment']}/label/", token, SAFE)
+            label = self.answer(name, offer["item"]["prompt"])
+            reply = self._post(f"assignments/{offer['assignment']}/label/", token, label)
             self.acknowledged.append((name, offer["item"]["prompt"]))
             offer = reply["next"]
 

@@ -5,7 +5,7 @@ Its rubric has only required single-choice questions, and its labels are never l
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 
 
 @dataclass
@@ -43,11 +43,17 @@ class Standing:
     outcome: str
     validated: dict | None
     ruled: bool
+    spared: int
+
+    @property
+    def is_content(self):
+        return self.ruled or self.spared > 0
 
 
 class StudyModel:
     def __init__(self, k, version):
         self.k, self.unanimous, self.versions = k, False, [version]
+        self.stop_early = False
         self.batches_of = defaultdict(set)  # By key, the imports that added it or brought it back.
         self.out = set()
         self.withdrawn = set()  # Those that are out in their own right, and not with an import.
@@ -129,7 +135,7 @@ class StudyModel:
         return True
 
     def draw(self, name, keys, k, is_pilot):
-        had = {key: self.standing(key).filled for key in keys}
+        had = {key: (now := self.standing(key)).filled + now.spared for key in keys}
         had = {key: (min(n, self.k), n >= self.k) for key, n in had.items()}
         self.rounds[name] = Round(set(keys), k, is_pilot, had)
 
@@ -170,11 +176,21 @@ class StudyModel:
         tallies = {key: Counter(vote.get(key) for vote in votes) for key in self.questions}
         return {key: a for key, its in tallies.items() for a in its if a and its[a] >= enough}
 
+    def is_enough(self, votes, wanted):
+        """When stopping early, every way for the missing labels to go is tried."""
+        if len(votes) >= wanted or not (self.stop_early and votes):
+            return len(votes) >= wanted
+        labels = [
+            dict(zip(self.questions, x, strict=True)) for x in product(*self.questions.values())
+        ]
+        endings = product(labels, repeat=wanted - len(votes))
+        return len({str(self.majority([*votes, *ending])) for ending in endings}) == 1
+
     def standing(self, key):
         *earlier, wanted = self.needs(key)
         filled = {who: one.answers for who, one in self.in_slots(key, None, wanted).items()}
         counted, outcome, majority = filled, "waiting", {}
-        if reached := [n for n in (*earlier, wanted) if n <= len(filled)]:
+        if reached := [n for n in (*earlier, wanted) if self.is_enough([*filled.values()], n)]:
             deciding = dict(list(filled.items())[: reached[-1]])
             won = self.majority(list(deciding.values()))
             if (agreed := len(won) == len(self.questions)) or reached[-1] == wanted:
@@ -184,7 +200,8 @@ class StudyModel:
         answers = majority | ruled_answers
         validated = answers if len(answers) == len(self.questions) else None
         ruled = bool(ruled_answers and validated)
-        return Standing(len(filled), wanted, counted, outcome, validated, ruled)
+        spared = wanted - len(filled) if wanted in reached else 0
+        return Standing(len(filled), wanted, counted, outcome, validated, ruled, spared)
 
     def counted_labels(self):
         """Answers by (key, pilot or None, person)."""
@@ -209,7 +226,7 @@ class StudyModel:
                 now, wanted = self.standing(key), max(round.k, round.had[key][0])
                 found[key] = (
                     min(now.filled, wanted),
-                    min(now.filled, wanted) if now.ruled else wanted,
+                    min(now.filled, wanted) if now.is_content else wanted,
                 )
         return found
 
@@ -229,5 +246,5 @@ class StudyModel:
         items = [
             self.standing(key) for key in (self.in_study() if "main" in open_rounds else drawn)
         ]
-        most = in_pilots + sum(one.wanted - one.filled for one in items if not one.ruled)
+        most = in_pilots + sum(one.wanted - one.filled for one in items if not one.is_content)
         return most if "main" in open_rounds else in_pilots + least.total(), most
