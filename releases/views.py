@@ -146,7 +146,9 @@ def release(request: HttpRequest, member: Member, version: int) -> HttpResponse:
         "open_audit": audits.open_audit(study),
         "audits": [(a, wording2.outcome(a, manifest), results.get(a.number)) for a in of_rows],
         "deciding": deciding(of_rows),
-        "on_audits": wording2.repeated(len(results)) if of_rows else [wording2.NOT_AUDITED],
+        "on_audits": wording2.repeated(len(results))
+        if of_rows
+        else [wording2.not_audited(manifest)],
         "protocol": [
             wording.protocol(manifest),
             wording2.early_stops(manifest),

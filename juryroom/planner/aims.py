@@ -194,16 +194,14 @@ class CertifiedSet(Aim):
     def outcome(self, items: int) -> str:
         if items < self.items_needed():
             return "no certificate, as that needs all its stages"
-        whole = (
-            f"all {self.size:,} items labelled, at most {percent(self.target or 0)} of them wrong"
-        )
-        return whole if self.learns else f"{whole}, and about {self.kept[0]:,} left to the model"
+        whole = f"a full set of {self.size:,} items with at most {percent(self.target or 0)} wrong"
+        return whole if self.learns else f"{whole}. The model keeps about {self.kept[0]:,}"
 
     def notes(self) -> list[str]:
         if self.learns:
             return ["The moderator is not trained yet, so this is the most that it can take."]
         return [
-            "That goes by how sure the model is, and by people's answers so far. With bad luck, "
+            "The model's part goes by how sure it is, and by any answers so far. With bad luck, "
             f"people judge {self.open_items - self.kept[1]:,} items, and more if the model is "
             "overconfident. The bound holds either way."
         ]

@@ -60,7 +60,8 @@ def check_release(
         yield "The reference answers are marked as their labels and rulings require."
     if len(prompts) > 1:
         _check_disjoint(prompts, manifest.options.similarity)
-        yield "No prompt, or near duplicate of one, crosses from one split to another."
+        apart = ", the certified one apart" * ("certified" in manifest.splits)
+        yield f"No prompt, or near duplicate of one, crosses from one split to another{apart}."
 
     yield from check_figures(manifest, evidence, definitions)
     for audit in manifest.audits:

@@ -10,7 +10,11 @@ from releases.format2 import certificate
 from releases.format2.manifest import Judge, Manifest
 from releases.format2.sequential import SequentialAudit
 
-NOT_AUDITED = "This release has not been audited, so it has no bound on its wrong answers."
+
+def not_audited(manifest: AnyManifest) -> str:
+    certified = isinstance(manifest, Manifest) and manifest.certificate
+    whose = "the raters'" if certified else "its"
+    return f"This release has not been audited, so it has no bound on {whose} wrong answers."
 
 
 def audit_result(manifest: AnyManifest, audits: Sequence[AuditSummary] | None = None) -> list[str]:
@@ -20,7 +24,7 @@ def audit_result(manifest: AnyManifest, audits: Sequence[AuditSummary] | None = 
     elif audits is None:
         audits = [one for one in manifest.audits if one.release == manifest.rows_of]
     if not audits:
-        return [NOT_AUDITED]
+        return [not_audited(manifest)]
     if len(audits) == 1:
         return [*outcome(audits[0], manifest), *repeated(len(manifest.audits))]
     outcomes = ", ".join(f"audit {one.number} {_verb(one)}" for one in audits)
@@ -84,7 +88,11 @@ def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = Fals
 
 def choice(manifest: AnyManifest) -> list[str]:
     keep_all = isinstance(manifest, Manifest) and manifest.options.keep_all
-    return ["The study's keep rule was not applied."] * keep_all + format1.choice(manifest)
+    apart = {split: size for split, size in manifest.splits.items() if split != "certified"}
+    said = format1.choice(manifest.model_copy(update={"splits": apart}))
+    if apart != manifest.splits:
+        said.append("The certified split is the rest of the set, and may share prompts with any.")
+    return ["The study's keep rule was not applied."] * keep_all + said
 
 
 def triage_result(manifest: AnyManifest) -> list[str]:

@@ -32,7 +32,7 @@ def test_from_the_planner_to_a_verified_release_with_a_certificate(site, visit):
     page.get_by_label("Or in money").fill("15")
     page.get_by_label("Pay for an hour").fill("12")
     page.get_by_role("button", name="Work it out").click()
-    expect(page.locator("#plan")).to_contain_text("at most 10% of them wrong")
+    expect(page.locator("#plan")).to_contain_text("with at most 10% wrong")
     assert_accessible(page)
     page.get_by_role("button", name="Set it up").click()
     expect(page.get_by_text("people are judging a random sample")).to_be_visible()
