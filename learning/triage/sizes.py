@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 from scipy.stats import hypergeom
 
-from reports.stats.exact import RISK
-
 UNSURE_BATCHES = 3
 MANY_ITEMS = 5000
 # A fit that is calibrated on its hardest items overstates its risk on the others.
 RISK_AFTER_UNSURE_BATCHES = 0.6
+# The smallest sample for a risk of 5% sits right on that limit. A few more items stay clear of it.
+PLANNED_RISK = 0.04
 PRIOR_ERRORS = 2  # The model's own word on its error rate weighs as much as so many seen errors.
 _QUANTILES = (np.arange(15) + 0.5) / 15
 _MOST_CANDIDATES = 300
@@ -83,6 +83,6 @@ def _candidates(population: int, most_wrong: int) -> list[tuple[int, int]]:
     low, high = allowed, np.full(len(allowed), population - most_wrong)
     while (high - low > 1).any():
         middle = (low + high) // 2
-        enough = hypergeom.cdf(allowed, population, most_wrong + 1 + allowed, middle) < float(RISK)
+        enough = hypergeom.cdf(allowed, population, most_wrong + 1 + allowed, middle) < PLANNED_RISK
         low, high = np.where(enough, low, middle), np.where(enough, middle, high)
     return list(zip(high.tolist(), allowed.tolist(), strict=True))
