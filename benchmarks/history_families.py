@@ -1,11 +1,13 @@
 """Kinds of history that a study can have. Each takes a fresh `KnownStudy` through a random one."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from annotate.studies import update_study
 from benchmarks.known_study import Errs, KnownStudy
+from common.errors import UserError
 from learning.triage.attempts import abandon_triage
 
 Parts = list[tuple[int, float]]
@@ -172,10 +174,14 @@ def stopped_early(seed: int) -> KnownStudy:
 def triaged(seed: int) -> KnownStudy:
     """A triage is finished, or abandoned half-way and followed by a sample."""
     known = _start(seed, 200, 400)
+    if seed % 5 < 2:  # After a large sample, and a round of contested items.
+        known.sample(200)
+        known.sample(None, ids=tuple(item.key for item in known.contested(60)))
     if seed % 3:
         known.triage("strict" if seed % 2 else "lenient")
     else:
-        abandon_triage(known.triage("lenient", stages=1 + seed % 2), by=None)
+        with suppress(UserError):  # It may be finished already.
+            abandon_triage(known.triage("lenient", stages=1 + seed % 2), by=None)
         known.sample(40)
     return known
 

@@ -36,6 +36,7 @@ class Triage(models.Model):
     # These are set when the model's answers are frozen.
     rubric_version = models.PositiveIntegerField(null=True)
     judges = models.TextField(default="")  # Whose answers they are, with versions.
+    labels_per_item = models.PositiveIntegerField(default=1)
     most_wrong = models.PositiveIntegerField(default=0)
     errors_allowed = models.IntegerField(default=-1)
 
@@ -55,6 +56,7 @@ class Placement(models.Model):
 
     triage = models.ForeignKey(Triage, models.CASCADE, related_name="placements", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="placements")
+    key = models.TextField()  # The item's id then, which the lots were drawn by.
     # From 0 for the surest. None if people had answered it already.
     place = models.PositiveIntegerField(null=True)
     answers = models.JSONField(null=True)  # The model's, unless it failed or was undecided.

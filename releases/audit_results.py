@@ -117,7 +117,9 @@ def summarise(audit: Audit, checks: Sequence[Check] | None = None) -> AuditSumma
         most_wrong=None,
     )
     if audit.sequential:
-        summary = SequentialAudit(**dict(summary), most_rows=len(audit.expected))
+        beyond = audit.round.entries.filter(shuffle__gte=summary.size)
+        unused = beyond.filter(Q(labels__isnull=False) | Q(skips__gt=0)).distinct().count()
+        summary = SequentialAudit(**dict(summary), most_rows=len(audit.expected), unused=unused)
     if summary.done < summary.size:
         return summary
     errors = error_places(audit, checks)

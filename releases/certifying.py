@@ -34,7 +34,10 @@ class Triaged:
         for triage in study.triages.order_by("number"):
             standing = Standing(triage)
             state: Any = "unfinished" if standing.state in UNDER_WAY else standing.state
-            design = {name: getattr(triage, name) for name in ("number", "target", "seed")}
+            design = {
+                name: getattr(triage, name)
+                for name in ("number", "target", "seed", "labels_per_item")
+            }
             judges = triage.judges or triage.moderator or "the panel"
             found.attempts.append(Attempt(**design, judges=judges, state=state))
             if state == "certified" and whole:
@@ -60,10 +63,19 @@ class Triaged:
         if not (triage := self.certified):
             return {"triages": self.attempts}, []
         placements = triage.placements.order_by(F("place").asc(nulls_last=True), "item__number")
-        rows = placements.values_list("item__key", "place", "answers", "sureness", "sampled")
+        fields = ("key", "item__key", "place", "answers", "sureness", "sampled")
         lines = [
-            Placed(id=id, open=place is not None, answers=answers, sureness=sure, sampled=sampled)
-            for id, place, answers, sure, sampled in rows.iterator(5000)
+            Placed(
+                id=id,
+                open=place is not None,
+                answers=answers,
+                sureness=sure,
+                sampled=sampled,
+                replaced=id != now,
+            )
+            for id, now, place, answers, sure, sampled in placements.values_list(*fields).iterator(
+                5000
+            )
         ]
         found, evidence.certified = certificate.derive(
             self.attempts[triage.number - 1], lines, evidence
@@ -71,7 +83,7 @@ class Triaged:
         if (len(evidence.certified), found.most_wrong) != (len(self.answers), triage.most_wrong):
             raise UserError(
                 f"The certificate of triage {triage.number} no longer follows from this study's "
-                "items and labels. Abandon that triage, or start another."
+                "items and labels. Start another triage, with another seed."
             )
         evidence.certified_source = certificate.certified_source(found, simulated=simulated)
         rows_held = certificate.certified_rows(evidence)

@@ -32,6 +32,7 @@ class StudyDraws:
         self.draws += self._imported()
         self.notes: list[str] = []
         self._drop_spoilt()
+        self._drop_before_triage()
 
     def _drop_spoilt(self) -> None:
         """What is left of a draw is no sample once items were withdrawn for their answers."""
@@ -46,6 +47,18 @@ class StudyDraws:
             "people had judged them. Unjudged items of that kind remain, so the earlier answers "
             "speak only for themselves. Restoring those items undoes that."
         )
+
+    def _drop_before_triage(self) -> None:
+        """A triage's last round is of the items that its sample was drawn from, and of no others.
+
+        An earlier draw would then stand for just the items that were answered before, so those
+        answers are taken as known.
+        """
+        rounds = self.study.rounds.order_by("pk")
+        if rest := rounds.filter(design__stage="rest").last():
+            of_it = rounds.filter(design__triage=rest.design["triage"], design__stage="sample")
+            since = (of_it.first() or rest).created_at.timestamp()
+            self.draws = [draw for draw in self.draws if draw.at >= since]
 
     def _samples(self) -> Iterator[RandomDraw]:
         items, main_wants = self.items, self.study.main_round.labels_per_item

@@ -59,6 +59,12 @@ def change_round(
     with changing(round.study, round):
         if "triage" in round.design and cancelled not in (None, round.cancelled):
             raise UserError("A triage starts and ends its own rounds. Abandon it on its page.")
+        is_fixed = round.design.get("stage") == "sample"
+        if is_fixed and labels_per_item not in (None, round.labels_per_item):
+            raise UserError(
+                "How a triage's sample is judged is fixed when it is drawn. Abandon the triage, "
+                "change the main round's labels an item, and start again."
+            )
         if cancelled is False:
             set_cancelled(round, False, by=by)
         seen = seen or {}

@@ -24,13 +24,14 @@ LARGEST = 10**9
 class Plan:
     aim: Aim
     rates: Rates
+    labels_an_item: float  # Beyond those that the open items have.
     needed: int  # Items, for the whole aim.
     items: int  # As many of those as the study has and the budget buys.
     budget: int | None  # In labels, from now on.
     hourly: float | None
 
     def labels_for(self, items: int) -> int:
-        return math.ceil(items * self.rates.labels_an_item)
+        return math.ceil(items * self.labels_an_item)
 
     @property
     def labels(self) -> int:
@@ -39,6 +40,11 @@ class Plan:
     @property
     def hours(self) -> float:
         return self.labels * self.rates.seconds_a_label / 3600
+
+    @property
+    def time(self) -> str:
+        minutes = math.ceil(self.hours * 60)
+        return counted(minutes, "minute") if minutes < 90 else f"{self.hours:,.1f} hours"
 
     @property
     def money(self) -> float | None:
@@ -65,7 +71,8 @@ class Plan:
                 f"The budget of {counted(self.budget or 0, 'label')} buys {outcome}.",
                 f"To go all the way would take about {counted(most, 'label')}.",
             ]
-        return [f"All the items that are left buy {outcome}.", "To go further, import more."]
+        left = "Labelling all that are left gives" if self.items else "None is left to label, with"
+        return [f"The study has too few items for that aim. {left} {outcome}."]
 
     @property
     def notes(self) -> list[str]:
@@ -126,19 +133,18 @@ def make_plan(
         if money and hourly:
             labels = min(int(money / hourly * 3600 / rates.seconds_a_label), LARGEST)
         budget = budget_left(study) if labels is None else labels
-        affordable = LARGEST if budget is None else int(budget / rates.labels_an_item)
-        return Plan(
-            chosen, rates, needed, min(needed, chosen.open_items, affordable), budget, hourly
-        )
+        each = max(rates.labels_an_item - chosen.labels_had, 1)
+        items = min(needed, chosen.open_items, LARGEST if budget is None else int(budget / each))
+        return Plan(chosen, rates, each, needed, items, budget, hourly)
 
 
 def carry_out(study: Study, *, by: Member | None, **choices: Any) -> Plan:
     """Make the plan, and set up its rounds and settings."""
+    study = Study.objects.get(pk=study.pk)
     _check_nothing_is_under_way(study)
     plan = make_plan(study, **choices)
     if not plan.can_start:
         raise UserError(f"There is nothing to set up. {' '.join(plan.sentences)}")
-    study = Study.objects.get(pk=study.pk)  # The plan keeps the study as it was.
     with changing(study):
         _check_nothing_is_under_way(study)
         settings: dict[str, Any] = {"stop_early": True} if plan.turns_stopping_early_on else {}
@@ -151,7 +157,8 @@ def carry_out(study: Study, *, by: Member | None, **choices: Any) -> Plan:
 
 def _check_nothing_is_under_way(study: Study) -> None:
     """A plan would count on items that are asked for already, and two clicks would pay twice."""
+    spent = " The label budget is spent: raise it in the settings." * (budget_left(study) == 0)
     if (triage := current_triage(study)) and Standing(triage).state in UNDER_WAY:
-        raise Conflict(f"Triage {triage.number} is under way. Let it finish, or abandon it.")
+        raise Conflict(f"Triage {triage.number} is under way. Let it finish, or abandon it.{spent}")
     if name := sample_under_way(study):
-        raise Conflict(f'The round "{name}" is under way. Let it finish, or cancel it.')
+        raise Conflict(f'The round "{name}" is under way. Let it finish, or cancel it.{spent}')

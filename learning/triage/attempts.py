@@ -9,11 +9,11 @@ from annotate.models import Member, Outcome, Study
 from annotate.rounds.changing import set_cancelled, set_open
 from annotate.rounds.finding import crowd_entries
 from annotate.studies import changing
-from common.errors import Conflict, UserError
+from common.errors import Conflict, UserError, listing
 from common.text import counted
 from learning.models import Triage
 from learning.training_data import vote_sources
-from learning.triage.guesses import judges_for, to_train
+from learning.triage.guesses import guesses_of, judges_for, to_train
 from learning.triage.standing import Standing, current_triage
 from llm_moderators.kinds.learned import Learned
 from llm_moderators.verdicts import first_verdicts
@@ -49,6 +49,12 @@ def check_triage(study: Study, *, target: float, moderator: str = "") -> None:
             raise UserError(
                 f'"{judge.name}" has not judged {counted(lacking, "open item")}. {how} first.'
             )
+    if not learning and not guesses_of(study, moderator):
+        required = listing(one.key for one in study.rubric.with_options if one.required)
+        raise UserError(
+            "The model has no whole answer to any item, so people would have to judge them all. "
+            f"It must answer each of these questions that applies: {required}."
+        )
 
 
 def start_triage(
@@ -91,6 +97,11 @@ def abandon_triage(triage: Triage, *, by: Member | None) -> None:
     with changing(triage.study, triage):
         if triage.abandoned_at:
             return
+        if Standing(triage).state in ("certified", "replaced"):
+            raise UserError(
+                f"Triage {triage.number} is finished, so there is nothing to abandon. To have "
+                "people label the model's items too, resume the main round."
+            )
         triage.abandoned_at = timezone.now()
         triage.save(update_fields=["abandoned_at"])
         triage.rounds().update(more_follows=False)

@@ -9,10 +9,10 @@ that this happens at most one time in twenty. That holds for any order, however 
 import hashlib
 import heapq
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from annotate.majority import contradict
+from annotate.majority import contradict, majority_of
 from annotate.questions.base import Answers
 from annotate.rubric import Rubric
 from reports.stats.exact import ruled_out
@@ -54,7 +54,7 @@ def errors_allowed(*, population: int, size: int, most_wrong: int) -> int:
 
 
 def is_error(
-    rubric: Rubric, model: Answers, validated: Answers | None, agreed: Answers | None
+    rubric: Rubric, model: Answers, *, validated: Answers | None, agreed: Answers | None
 ) -> bool:
     """`agreed` is what the item's labels settle by themselves.
 
@@ -64,6 +64,14 @@ def is_error(
     if validated is None:
         return True
     return any(one and contradict(rubric, model, one) for one in (validated, agreed))
+
+
+def may_have_been_error(
+    rubric: Rubric, model: Answers, labels: Sequence[Answers], *, planned: int
+) -> bool:
+    """Nor do more labels than were planned take one back, whichever of them came first."""
+    against = sum(contradict(rubric, model, label) for label in labels)
+    return len(labels) > planned and against >= majority_of(planned)
 
 
 def cut(error_places: Iterable[int], *, allowed: int, answered: int) -> int:

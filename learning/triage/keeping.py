@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 
 from annotate.models import Study, StudyState
 
@@ -26,6 +26,8 @@ def keep_triages_going(stop: threading.Event) -> None:
                     # Until this look has ended well, so that a fault holds up no other study.
                     due[study.pk] = began + 2 * SECONDS_AFTER_A_FAULT
                     due[study.pk] = _look_at(study)
+        except (OperationalError, InterfaceError):  # An outage, which the jobs' loop reports.
+            connection.close()
         except Exception:
             logger.exception("A triage could not go on. It is tried again by itself.")
             connection.close()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from annotate.history import record
 from annotate.models import Draw, Entry, Round, Study
@@ -90,10 +90,10 @@ def _prepare(triage: Triage, rounds: Sequence[Round]) -> None:
             _start(triage, "random", [ids[key] for key in keys], [ids[key] for key in pool])
         elif pool and learns and unsure_so_far < sizes.UNSURE_BATCHES and unsure_left >= batch:
             chosen = [ids[key] for key in pool[-batch:]]
-            _start(triage, "unsure", chosen, chosen, blind=False)
+            _start(triage, "unsure", chosen, chosen)
         else:
             triage.judges = listing(names, most=50)
-            _freeze(triage, ranking, expected.sample, blind=not unsure_so_far)
+            _freeze(triage, ranking, expected.sample)
 
 
 def _state_of(study: Study) -> tuple[int, ...]:
@@ -115,7 +115,7 @@ def _train(triage: Triage) -> tuple[bool, bool]:
     return True, True
 
 
-def _freeze(triage: Triage, ranking: Ranking, size: int, *, blind: bool) -> None:
+def _freeze(triage: Triage, ranking: Ranking, size: int) -> None:
     study, ids, order = triage.study, ranking.ids, ranking.order
     keys = [one.id for one in order]
     drawn = Lots(triage.seed, triage.number).draw("sample", keys, max(size, 1))
@@ -126,18 +126,17 @@ def _freeze(triage: Triage, ranking: Ranking, size: int, *, blind: bool) -> None
     triage.errors_allowed = errors_allowed(
         population=len(order), size=len(drawn), most_wrong=triage.most_wrong
     )
+    triage.labels_per_item = study.main_round.labels_per_item
     triage.save()
     sampled = set(drawn)
-    rows = [
-        (ids[id], n, answers, sure, id in sampled) for n, (id, answers, sure) in enumerate(order)
-    ]
-    known = [(ids[id], None, None, 0.0, False) for id in ids.keys() - set(keys)]
-    fields = ["item", "place", "answers", "sureness", "sampled"]
+    rows = [(ids[one.id], *one, place, one.id in sampled) for place, one in enumerate(order)]
+    known = [(ids[id], id, None, 0.0, None, False) for id in ids.keys() - set(keys)]
+    fields = ["item", "key", "answers", "sureness", "place", "sampled"]
     insert_rows(Placement, fields, [*rows, *known], triage=triage)
     record(study, f"froze the model's answers for triage {triage.number}", by=None)
     triage.rounds().update(more_follows=False)
     if drawn:
-        _start(triage, "sample", [ids[id] for id in drawn], [ids[id] for id in keys], blind=blind)
+        _start(triage, "sample", [ids[id] for id in drawn], [ids[id] for id in keys])
 
 
 def _drawn(triage: Triage) -> QuerySet[Draw]:
@@ -179,15 +178,14 @@ def _send_rest(triage: Triage) -> None:
         if not standing.rulings_awaited:
             triage.rounds().update(more_follows=False)
         if (unsent := _unsent(standing)).filter(WAITING).exists():
-            ids = list(unsent.filter(WAITING).values_list("item", flat=True))
-            # With the others beyond the cut, so that estimates know that people judge them all.
-            beyond = standing.covered.filter(place__gte=standing.cut).values_list("item", flat=True)
-            _start(triage, "rest", ids, {*ids, *beyond.exclude(WAITING)})
+            # With all the others beyond the cut, so that estimates know that people judge them all.
+            beyond = Q(place__gte=standing.cut)
+            ids = list(unsent.filter(WAITING | beyond).values_list("item", flat=True))
+            sampled = standing.covered.filter(beyond, sampled=True).values_list("item", flat=True)
+            _start(triage, "rest", ids, [*ids, *sampled])
 
 
-def _start(
-    triage: Triage, stage: str, ids: Sequence[int], frame: Collection[int], *, blind: bool = True
-) -> None:
+def _start(triage: Triage, stage: str, ids: Sequence[int], frame: Collection[int]) -> None:
     study, stem = triage.study, f"triage-{triage.number}-{stage}"
     taken = set(study.rounds.values_list("name", flat=True))
     name = next(one for n in count(1) if (one := stem + f"-{n}" * (n > 1)) not in taken)
@@ -199,7 +197,8 @@ def _start(
     first = not triage.rounds().exists()
     if stage != "rest":
         triage.rounds().update(more_follows=False)
-    sample = Sample([Pick(pk, chance) for pk in ids], design, {"": [*frame]}, blind)
+    # Each leaves out the answered items. For the rest, estimates start from the triage's sample.
+    sample = Sample([Pick(pk, chance) for pk in ids], design, {"": [*frame]}, stage == "rest")
     round = start_sample(study, sample, by=None, name=name, pause_main=first)
     round.more_follows = stage != "rest"
     round.holds_main |= first and triage.paused_main  # So cancelling it resumes the main round.

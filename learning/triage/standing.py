@@ -3,16 +3,18 @@
 So a correction, an exclusion or a withdrawal moves the cut at once, and undoing it moves it back.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, F, IntegerField, Q, QuerySet, Sum
+from django.db.models.functions import Greatest
 
 from adjudicate.validated import validated_answers
 from annotate.majority import fewest_labels
-from annotate.models import Entry, Item, Outcome, Study, Track
+from annotate.models import Entry, Item, Label, Outcome, Study, Track
 from annotate.rounds.progress import stuck_entries
 from annotate.versions.differences import changed_questions, same_questions
 from annotate.versions.standing import EarlierAnswers
@@ -36,7 +38,6 @@ class Counts:
     model_labelled: int = 0
     human_labelled: int = 0
     awaiting_labels: int = 0
-    labels_spent: int = 0
 
     @property
     def unsettled(self) -> int:
@@ -103,14 +104,20 @@ class Standing:
         validated = {one.item_id: one for one in validated_answers(self.study, items)}
         entries = Entry.objects.filter(item__in=items, track=Track.CROWD)
         agreed = dict(entries.filter(outcome=Outcome.AGREED).values_list("item", "answers"))
+        labels, planned = defaultdict(list), triage.labels_per_item
+        more = Label.objects.filter(entry__in=entries.filter(counted__gt=planned), counted=True)
+        for pk, given in more.values_list("item", "answers"):
+            labels[pk].append(given)
         errors, disputes = [], []
         sampled = triage.placements.filter(sampled=True, answers__isnull=False)
         for pk, place, answers in sampled.values_list("item", "place", "answers"):
             found = validated.get(pk)
             settled = found.answers if found and found.complete else None
-            if found and not found.complete and pk not in agreed:
+            if bound.may_have_been_error(rubric, answers or {}, labels[pk], planned=planned):
+                errors.append(place or 0)
+            elif found and not found.complete and pk not in agreed:
                 disputes.append(place or 0)
-            elif bound.is_error(rubric, answers or {}, settled, agreed.get(pk)):
+            elif bound.is_error(rubric, answers or {}, validated=settled, agreed=agreed.get(pk)):
                 errors.append(place or 0)
         return errors, disputes
 
@@ -158,18 +165,28 @@ class Standing:
         whole = self.covered.aggregate(
             items=Count("pk"),
             human_labelled=Count("pk", filter=Q(outcome=Outcome.AGREED) | Q(ruled=True)),
-            labels_spent=Sum("counted", default=0),
         )
         kept = self.kept.count() if self.has_cut else 0
         awaiting = self.to_label(self.for_people if self.has_cut else self.covered).count()
         return Counts(**whole, model_labelled=kept, awaiting_labels=awaiting)
 
     @property
+    def labels_spent(self) -> int:
+        """On its items, whether they still count or not. A correction is no new label."""
+        labels = Label.objects.filter(member__study=self.study, entry__track=Track.CROWD)
+        if self.triage.is_frozen:
+            labels = labels.filter(item__placements__triage=self.triage)
+        return labels.filter(Q(revision=1) | Q(seconds__isnull=False)).count()
+
+    @property
     def labels_saved(self) -> int:
-        """What the model's items would have taken, at the least."""
+        """How many more the model's items would have taken, at the least."""
+        if not self.has_cut:
+            return 0
         k = self.study.main_round.labels_per_item
         each = fewest_labels(k, unanimous=self.study.unanimous) if self.study.stop_early else k
-        return self.counts.model_labelled * each
+        lacking = Greatest(each - F("counted"), 1, output_field=IntegerField())
+        return int(self.kept.aggregate(n=Sum(lacking, default=0))["n"])
 
     @cached_property
     def uncovered(self) -> int:

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from annotate.models import StudyState
+from annotate.queue import budget
+from annotate.rounds.finding import entries_of
+from annotate.rounds.holdups import find_holdup
 from common.db import snapshot
 from common.text import counted
 from learning.models import Triage
-from learning.triage.standing import Standing
+from learning.triage.standing import UNDER_WAY, Standing
 from reports.stats.exact import rounded_up
 
 STATES = {
@@ -15,7 +19,7 @@ STATES = {
     "rest": "The sample is in. People are judging the items that the model does not keep.",
     "certified": "The model's part is certified, and people have judged the rest.",
     "void": "The rubric has changed since the model's answers were frozen, so this certifies "
-    "nothing. Start again, or mark the change as wording only if it was.",
+    "nothing. Mark the change as wording only if it was. Starting again abandons this attempt.",
     "abandoned": "It was abandoned, and certifies nothing. Its labels are kept.",
     "replaced": "A later attempt has taken its place.",
 }
@@ -37,6 +41,7 @@ def summary(triage: Triage) -> dict[str, Any]:
             "judges": triage.judges or None,
             "unsettled": counts.unsettled,
             "uncovered": standing.uncovered,
+            "labels_spent": standing.labels_spent,
             "labels_saved": standing.labels_saved,
             "sample": triage.placements.filter(sampled=True).count() if frozen else None,
             "errors_allowed": triage.errors_allowed if frozen else None,
@@ -49,7 +54,21 @@ def summary(triage: Triage) -> dict[str, Any]:
             else most / max(counts.model_labelled, 1),
             "attempts": triage.study.triages.count(),
         }
+        if standing.state in UNDER_WAY:
+            data["problem"] = data["problem"] or _why_nobody_works(standing)
     return data | {"sentences": _sentences(data)}
+
+
+def _why_nobody_works(standing: Standing) -> str:
+    study, rounds = standing.study, standing.triage.rounds().filter(cancelled=False)
+    unfinished = [round for round in rounds if standing.to_label(entries_of(round)).exists()]
+    if study.state != StudyState.OPEN:
+        return f"The study is {study.state}, so nobody gets items."
+    if unfinished and budget.labels_left(study) == 0:
+        return "The label budget is spent, so nobody gets items until it is raised."
+    if paused := [round.name for round in unfinished if not round.is_open]:
+        return f'The round "{paused[0]}" is paused, so nobody gets its items.'
+    return holdup.reason if unfinished and (holdup := find_holdup(study, unfinished)) else ""
 
 
 def _sentences(data: dict[str, Any]) -> list[str]:
@@ -66,7 +85,7 @@ def _sentences(data: dict[str, Any]) -> list[str]:
     if n := data["rulings_awaited"]:
         said.append(f"It waits for rulings on {counted(n, 'dispute')} in the sample.")
     elif n := data["unsettled"]:
-        said.append(f"{counted(n, 'item is', 'items are')} disputed or skipped, and need a ruling.")
+        said.append(f"A ruling is needed on {counted(n, 'disputed or skipped item')}.")
     if n := data["uncovered"]:
         said.append(f"It does not cover {counted(n, 'item')} that came after the freeze.")
     if (n := data["attempts"]) > 1:

@@ -50,8 +50,8 @@ def _triage(manifest: Manifest) -> Iterator[str]:
     if (found := manifest.certificate) and found.model_labelled:
         yield text(certificate.method(found, manifest.triages[found.attempt - 1]))
         yield (
-            "The `certified` split has the model-labelled rows that are not in `train`. "
-            "`audit/triage.jsonl` has the order and the sample."
+            "A certified row has its bound in `label_source`. `audit/triage.jsonl` has the order "
+            "and the sample."
         )
     if len(manifest.triages) > 1 or not found:
         yield table(

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from annotate.questions.base import Answers
-from common.text import counted
+from common.text import counted, decoded
 from learning.triage import bound
 from releases.format1.evidence import Evidence
 from releases.format1.manifest import Record, label_source, percent
@@ -23,6 +23,7 @@ class Placed(Record):
     answers: Answers | None
     sureness: float
     sampled: bool
+    replaced: bool  # It was withdrawn, and another item has had its id since.
 
 
 class Attempt(Record):
@@ -30,6 +31,7 @@ class Attempt(Record):
     target: float = Field(gt=0, lt=1)
     seed: int
     judges: str
+    labels_per_item: int = Field(ge=1)
     state: Literal["unfinished", "certified", "void", "abandoned", "replaced"]
 
 
@@ -56,18 +58,21 @@ class Derived(NamedTuple):
 
 def derive(attempt: Attempt, lines: Sequence[Placed], evidence: Evidence) -> Derived:
     """A sampled item that is not in the evidence was withdrawn, and is an error."""
-    order, items = [line for line in lines if line.open], {one.id: one for one in evidence.items}
+    order, rubric = [line for line in lines if line.open], evidence.rubric
+    ids = {line.id for line in lines if not line.replaced}
+    items = {item.id: item for item in evidence.items if item.id in ids}
     most, size = tolerated(len(lines), attempt.target), sum(line.sampled for line in order)
     allowed = bound.errors_allowed(population=len(order), size=size, most_wrong=most)
 
     def is_error(id: str, model: Answers) -> bool:
-        results = (
-            (evidence.validated(items[id]), evidence.majority(items[id])) if id in items else ()
-        )
-        validated, agreed = [one.answers if one and one.settled else None for one in results] or [
-            None
-        ] * 2
-        return bound.is_error(evidence.rubric, model, validated, agreed)
+        if id not in items:
+            return True
+        results = evidence.validated(items[id]), evidence.majority(items[id])
+        validated, agreed = (one.answers if one and one.settled else None for one in results)
+        labels = [decoded(label.answers) for label in evidence.counted(id)]
+        if bound.may_have_been_error(rubric, model, labels, planned=attempt.labels_per_item):
+            return True
+        return bound.is_error(rubric, model, validated=validated, agreed=agreed)
 
     errors = [
         place

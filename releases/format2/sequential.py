@@ -21,6 +21,7 @@ class SequentialAudit(AuditSummary):
     """Its `size` is the number of rows that it needs, given the errors so far."""
 
     most_rows: int = Field(ge=1, le=10**6)
+    unused: int = Field(0, ge=0)  # Rows that were answered beyond `size`, before a correction.
     error_places: list[int] = []  # In the seed's order, from 0. Empty unless it passed or failed.
 
 

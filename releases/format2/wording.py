@@ -69,6 +69,11 @@ def outcome(audit: AuditSummary, manifest: AnyManifest, *, numbered: bool = Fals
                 "no bound."
             )
         )
+        if audit.unused:
+            said.append(
+                f"Auditors had answered {counted(audit.unused, 'row')} beyond that point, which "
+                "the rule does not count."
+            )
     if audit.most_wrong is not None:
         said.append(
             f"With 95% confidence, these auditors would differ on at most "

@@ -12,7 +12,7 @@ import numpy as np
 from reports.stats.arrays import Floats, Ints
 from reports.stats.estimate import SIGNIFICANT
 from reports.stats.paired import benjamini_yekutieli
-from reports.stats.ratings import ABSENT, FAILED, Rater, Ratings
+from reports.stats.ratings import ABSENT, FAILED, Rater, Ratings, Votes
 
 FEWEST_ITEMS = 30
 PASS_MARK = 0.5
@@ -102,9 +102,19 @@ def _weights(ratings: Ratings) -> Floats:
     return np.ones(ratings.size) if design.is_even and not picked_by_hand.any() else design.weight
 
 
+def _everyones(ratings: Ratings) -> Votes:
+    """The votes that a person and the moderator compete to match.
+
+    In a study that stops early, fewer others would shrink a person's lead, and so flatter the
+    moderator. With two labels an item it is on average what it is with three. With more, the
+    further labels join the others, which can only favour the person.
+    """
+    return ratings.all_votes if ratings.votes.voters.max(initial=0) > 2 else ratings.votes
+
+
 def _fit(ratings: Ratings, left_out: Rater, codes: Ints) -> Floats:
     """How well answers fit the other people's. It ranks as the share of matches, or −RMSE, does."""
-    votes, scale = ratings.votes, ratings.scale
+    votes, scale = _everyones(ratings), ratings.scale
     pattern = votes.pattern[left_out.items]
     if scale is None:
         matches = votes.counts[pattern, codes] - (codes == left_out.codes)

@@ -15,6 +15,7 @@ from annotate.rubric import Rubric
 from annotate.studies import update_study
 from common.errors import UserError
 from juryroom.overview import overview
+from llm_moderators.verdicts import NewVerdict, import_verdicts
 from releases.verify import verify_release
 from reports.study_report import study_report
 from tests.support.build import (
@@ -169,6 +170,17 @@ def test_figures_about_people_rest_on_the_labels_that_every_item_gets(tmp_path, 
     assert study_report(study).analysis.agreement["pairwise"].value == 0.5
     work_through(person(study, "c"), lambda key: "safe" if int(key) % 2 else "toxic")
     assert study_report(study).analysis.agreement["pairwise"].value == pytest.approx(2 / 3)
+
+
+def test_with_five_labels_a_person_is_compared_with_the_further_ones_too():
+    """Against "b" and "c" alone, "a" would only tie with the moderator."""
+    study = make_study(items=30, k=5, stop_early=True)
+    for n in range(1, 31):
+        give_labels(study, str(n), "safe", "safe", "toxic", "safe")
+    ids = study.items().values_list("pk", flat=True)
+    import_verdicts(study, [NewVerdict(pk, "judge", "ok", TOXIC) for pk in ids])
+    people = study_report(study).analysis.replacements["judge"].test.people
+    assert {one.human: one.advantage for one in people} == {"a": 0, "b": 0, "c": 1}
 
 
 def test_verify_finds_an_item_that_stopped_too_soon(study, tmp_path, settings):

@@ -3,6 +3,7 @@ import json
 import pytest
 from django.core.management import call_command
 
+from annotate.items import NewItem, add_items
 from annotate.models import Label
 from common.errors import UserError
 from juryroom.planner.plans import carry_out, make_plan
@@ -54,6 +55,24 @@ def test_to_choose_between_moderators_people_get_only_items_on_which_those_diffe
     assert carry_out(study, aim="compare", margin=20, by=None).items == 13
     assert {int(key) % 4 for key in label_stage(study)} == {0}
     assert study_report(study).as_json()["mcnemar"][0]["better"] == "model"
+
+
+def test_each_plans_labels_join_those_of_the_earlier_ones_in_the_report():
+    study = modelled_study(200, wrong=lambda n: False)
+    add_model(study, "poor", wrong=lambda n: n % 4 == 0)
+    labelled = 0
+    for aim, margin in (("rate", 12), ("compare", 12), ("rate", 7)):
+        plan = carry_out(study, aim=aim, margin=margin, by=None)
+        assert len(label_stage(study)) == plan.items > 0
+        labelled += plan.items
+        assert study_report(study).analysis.referenced == labelled
+
+
+def test_moderators_that_judged_only_some_items_need_as_many_labels():
+    study = modelled_study(200, wrong=lambda n: False)
+    add_model(study, "poor", wrong=lambda n: n % 4 == 0)
+    add_items(study, [NewItem(str(n), f"Later {n}?") for n in range(200, 1000)])
+    assert make_plan(study, aim="compare", margin=20).needed == 13
 
 
 def test_a_certificate_is_not_started_on_a_budget_that_cannot_finish_it(capsys):

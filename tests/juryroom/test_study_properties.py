@@ -475,7 +475,9 @@ def test_every_action_is_accepted_in_some_order():
         ("let_the_triage_go_on",),
         *[("label", who, [0, 0, 0], False) for who in "abc"],
         ("freeze",),
-        ("triage_or_abandon_it", 1, True),
+        ("import_items", {"maps"}),
+        ("triage_or_abandon_it", 2, False),
+        ("triage_or_abandon_it", 2, True),
     ]
     done.clear()
     for name, *arguments in steps:

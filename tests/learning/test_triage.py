@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -10,8 +11,10 @@ from annotate.people.managing import set_excluded
 from annotate.queue.labels import skip_item, submit_label
 from annotate.queue.serving import next_item
 from annotate.rounds.changing import change_round
+from annotate.studies import update_study
 from annotate.versions.revising import set_earlier_answers, update_rubric
 from common.errors import UserError
+from juryroom.new_round import start_round
 from learning.hold_out import hold_out
 from learning.models import Fit
 from learning.triage.attempts import abandon_triage, start_triage
@@ -20,9 +23,10 @@ from learning.triage.standing import Standing
 from learning.triage.summary import summary
 from llm_moderators.held_out import held_out_ids
 from llm_moderators.verdicts import NewVerdict, import_verdicts
+from reports.human_sample import human_sample
 from reports.selection import Selection
 from tests.support import tuning
-from tests.support.build import client_for, make_study, person, take
+from tests.support.build import client_for, make_study, person, send, take
 from tests.support.triaging import (
     add_model,
     finish,
@@ -157,11 +161,34 @@ def test_disputes_that_could_move_the_cut_wait_for_rulings_which_take_no_error_b
     assert (done["state"], done["errors"]) == ("certified", 1)
 
 
+def test_more_labels_on_the_samples_errors_take_none_back(study):
+    before = finish(triage := start(study))
+    send(study, [key for key in sampled(triage) if int(key) % 4 == 3], labels_per_item=3)
+    label_stage(study, "bc", lambda key: other(truth(key)))
+    after = summary(triage)
+    assert (after["errors"], after["model_labelled"]) == (
+        before["errors"],
+        before["model_labelled"],
+    )
+
+
+def test_estimates_after_it_take_earlier_samples_and_hand_picked_rounds_as_known():
+    study = modelled_study(400)
+    start_round(study, by=None, size=150, seed=1)
+    label_stage(study)
+    send(study, toxic := [str(n) for n in range(0, 400, 5)])
+    label_stage(study)
+    finish(start(study, 0.05))
+    ids, design, _ = human_sample(study)
+    is_toxic = np.isin(ids, study.items().filter(key__in=toxic).values_list("pk", flat=True))
+    assert design.weight @ is_toxic == pytest.approx(80) and design.covered.all()
+
+
 def test_an_exclusion_reopens_the_sample(study):
     before = finish(triage := start(study))
     set_excluded(person(study, "a"), True, by=None)
     assert summary(triage)["state"] == "sample" and summary(triage)["model_labelled"] == 0
-    assert finish(triage, "b") == before
+    assert finish(triage, "b") == before | {"labels_spent": 2 * before["labels_spent"]}
 
 
 def test_a_changed_rubric_voids_it_unless_only_the_wording_changed(study):
@@ -245,6 +272,34 @@ def test_the_api_starts_shows_and_abandons_it(study):
     for _ in range(2):
         assert client.post(url, {"target": 0.1}, "application/json").json()["number"] == 1
     assert client.post(url, {"target": 0.2}, "application/json").status_code == 409
-    finish(study.triages.get())
-    assert client.get(url).json()["state"] == "certified"
     assert client.post(url + "1/abandon/").json()["state"] == "abandoned"
+    finish(start(study))
+    assert "nothing to abandon" in client.post(url + "2/abandon/").json()["detail"]
+    assert client.get(url).json()["state"] == "certified"
+
+
+def test_it_says_why_nobody_works_and_keeps_its_samples_rule(study):
+    round = (triage := start(study)).rounds()[0]
+    with pytest.raises(UserError, match="fixed when it is drawn"):
+        change_round(round, labels_per_item=2, by=None)
+    change_round(round, is_open=False, by=None)
+    assert "is paused" in summary(triage)["problem"]
+    change_round(round, is_open=True, by=None)
+    update_study(study, label_budget=3, by=None)
+    label_stage(study)
+    assert "budget is spent" in summary(triage)["problem"]
+
+
+def test_labels_that_the_models_items_have_already_are_not_saved():
+    study = modelled_study(k=3)
+    label_stage(study)
+    done = finish(start(study), "bc")
+    assert done["labels_saved"] == 2 * done["model_labelled"] == 300 - done["labels_spent"] > 0
+
+
+def test_a_model_without_a_whole_answer_is_refused():
+    study = make_study(items=30, k=1)
+    ids = study.items().values_list("pk", flat=True)
+    import_verdicts(study, [NewVerdict(pk, "model", "error", None) for pk in ids])
+    with pytest.raises(UserError, match="no whole answer to any item"):
+        start(study)

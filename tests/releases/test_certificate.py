@@ -4,6 +4,7 @@ import pytest
 
 from annotate.items import NewItem, add_items
 from annotate.rounds.changing import set_open
+from annotate.versions.revising import update_rubric
 from common.errors import UserError
 from learning.triage.attempts import abandon_triage
 from learning.triage.summary import summary
@@ -68,14 +69,27 @@ def test_later_labels_imports_and_withdrawals_are_told(triage, out):
     assert "does not cover 1 item" in text and "of which 1 have since been withdrawn" in text
 
 
-def test_an_abandoned_attempt_and_a_selection_get_no_certificate(triage, out):
+@pytest.mark.parametrize("sampled", [True, False])
+def test_an_item_that_takes_a_withdrawn_ones_id_is_not_covered(triage, out, sampled):
+    key = triage.placements.filter(sampled=sampled).earliest("place").key
+    withdraw_selected(triage.study, Selection(ids=(key,)), by=None)
+    add_items(triage.study, [NewItem(key, "A mended prompt?")])
+    finish(triage)
+    assert "does not cover 1 item" in card(export(triage.study, out, keep_all=True))
+    assert key not in {row["id"] for row in lines(out / "data/certified.jsonl")}
+
+
+def test_every_attempt_is_listed_and_a_void_one_or_a_selection_gets_no_certificate(triage, out):
     sample = Selection(("round=triage-1-sample",))
     write_folder(freeze(triage.study, Options(), by=None, selection=sample), out / "sample")
     text = card(out / "sample")
     assert "has no certificate" in text and "picked for being hard" not in text
-    abandon_triage(triage, by=None)
+    abandon_triage(start(triage.study, 0.2), by=None)
+    assert "each has its own 5% risk" in card(export(triage.study, out / "earlier"))
+    reworded = triage.study.rubric.model_copy(update={"guidelines": "Other."})
+    update_rubric(triage.study, reworded, by=None)
     text = card(export(triage.study, out / "abandoned"))
-    assert "| abandoned |" in text and "picked for being hard" in text
+    assert "| void |" in text and "| abandoned |" in text and "picked for being hard" in text
     assert not (out / "abandoned/data/certified.jsonl").exists()
 
 

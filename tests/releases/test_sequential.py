@@ -68,6 +68,14 @@ def test_correcting_a_slip_takes_the_further_rows_back(audit):
     assert len(work_through(auditor)) + 1 == clean and summarise(audit).state == "passed"
 
 
+def test_the_card_tells_of_rows_that_a_late_correction_made_needless(audit, out):
+    clean, auditor = summarise(audit).size, person(audit.study, "auditor")
+    [slip] = audit_as(auditor, "toxic")
+    beyond = len(work_through(auditor)) + 1 - clean
+    submit_label(auditor, slip.assignment_id, answers={"safety": "safe"})
+    assert f"had answered {beyond} rows beyond that point" in card_of(audit, out)
+
+
 def test_rows_count_in_the_seeds_order_whatever_order_they_come_in(audit):
     slow = next_item(person(audit.study, "slow"))
     work_through(person(audit.study, "quick"))

@@ -41,7 +41,7 @@ class Command(JuryroomCommand):
         self.say(" ".join(plan.sentences))
         if plan.items:
             pay = "" if plan.money is None else f", for {plan.money:,.2f}"
-            self.say(f"People judge {counted(plan.items, 'item')} in {plan.hours:,.1f} hours{pay}.")
+            self.say(f"People judge {counted(plan.items, 'item')} in {plan.time}{pay}.")
         self.note(" ".join(plan.notes))
         if plan.steps:
             self.say(f"{'Done' if options['start'] else 'With --start'}: {' '.join(plan.steps)}")

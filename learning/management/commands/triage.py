@@ -43,6 +43,10 @@ class Command(JuryroomCommand):
             self.say_json(data)
             return
         self.say(f"Triage {data['number']}, seed {data['seed']}. {' '.join(data['sentences'])}")
+        if data["state"] == "abandoned":
+            if earlier := current_triage(study):
+                self.say(f"Triage {earlier.number} stands again.")
+            return
         self.say(
             f"Of {data['items']:,} items, {data['human_labelled']:,} are human-labelled and "
             f"{data['model_labelled']:,} model-labelled. Labels spent: {data['labels_spent']:,}; "
