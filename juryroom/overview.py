@@ -1,6 +1,7 @@
 """Where a study stands across every stage, and what to do next."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Sum
@@ -22,7 +23,7 @@ from annotate.rounds.progress import (
     stuck_entries,
 )
 from common.text import counted
-from learning.triage.standing import UNDER_WAY, Standing, current_triage
+from learning.triage.standing import Standing, current_triage
 from llm_moderators.verdicts import moderators
 
 
@@ -64,7 +65,11 @@ class Overview:
     flagged: int
     moderators: int
     holdup: Holdup | None
-    triage: str  # The state of the one that stands, if there is one.
+
+    @cached_property
+    def triage(self) -> str:
+        """The state of the one that stands, if there is one. That takes a pass over its items."""
+        return Standing(triage).state if (triage := current_triage(self.study)) else ""
 
     @property
     def seconds_left(self) -> float | None:
@@ -115,7 +120,7 @@ class Overview:
             advice = "While people label, LLM moderators can judge the same items."
             return NextStep(advice, [link("Add moderators", "moderators")])
         left = "Up to " * self.study.stop_early + counted(self.labels_left, "label")
-        if self.triage in UNDER_WAY:
+        if any("triage" in row.round.design and not row.is_done for row in live):
             links = [link("See the triage", "triage"), link("Label some", "label")]
             return NextStep(f"{left} to go in this stage of the triage.", links)
         return NextStep(f"{left} to go.", [link("Label some", "label")])
@@ -213,5 +218,4 @@ def overview(study: Study) -> Overview:
         flagged=flagged.values("item").distinct().count(),
         moderators=len(moderators(study)),
         holdup=find_holdup(study, working) if left else None,
-        triage=Standing(triage).state if (triage := current_triage(study)) else "",
     )

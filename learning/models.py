@@ -37,6 +37,7 @@ class Triage(models.Model):
     rubric_version = models.PositiveIntegerField(null=True)
     judges = models.TextField(default="")  # Whose answers they are, with versions.
     labels_per_item = models.PositiveIntegerField(default=1)
+    answered = models.PositiveIntegerField(default=0)  # Open items that the model has an answer to.
     most_wrong = models.PositiveIntegerField(default=0)
     errors_allowed = models.IntegerField(default=-1)
 
@@ -65,3 +66,8 @@ class Placement(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["triage", "item"], name="placed_once")]
+        indexes = [
+            models.Index(
+                fields=["triage"], condition=models.Q(sampled=True), name="placed_in_sample"
+            )
+        ]

@@ -127,6 +127,7 @@ def _freeze(triage: Triage, ranking: Ranking, size: int) -> None:
         population=len(order), size=len(drawn), most_wrong=triage.most_wrong
     )
     triage.labels_per_item = study.main_round.labels_per_item
+    triage.answered = sum(one.answers is not None for one in order)
     triage.save()
     sampled = set(drawn)
     rows = [(ids[one.id], *one, place, one.id in sampled) for place, one in enumerate(order)]

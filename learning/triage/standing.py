@@ -122,8 +122,7 @@ class Standing:
         return errors, disputes
 
     def _cut_at(self, errors: list[int]) -> int:
-        answered = self.triage.placements.filter(answers__isnull=False).count()
-        return bound.cut(errors, allowed=self.triage.errors_allowed, answered=answered)
+        return bound.cut(errors, allowed=self.triage.errors_allowed, answered=self.triage.answered)
 
     @cached_property
     def cut(self) -> int:
