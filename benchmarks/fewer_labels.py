@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy.stats import binomtest, hypergeom
 
 from benchmarks.harness import django_pool, print_table
 from learning.triage import bound, sizes
@@ -58,7 +58,7 @@ def public(folder: Path, runs: int) -> bool:
     return sound
 
 
-def triages(size: int = 2000) -> bool:
+def triages(size: int = 2000, trials: int = 10 * TRIALS) -> bool:
     """Each model has its stated risks and its true chances of an error, the surest item first."""
     chance, rising = np.random.default_rng(0), np.linspace(0, 1, size) ** 4 * 0.6 + 0.01
     models = {
@@ -75,16 +75,19 @@ def triages(size: int = 2000) -> bool:
         ).sample
         allowed = bound.errors_allowed(population=size, size=m, most_wrong=most)
         kept, past = 0, 0
-        for _ in range(TRIALS):
+        for _ in range(trials):
             wrong, sampled = chance.random(size) < true, chance.permutation(size) < m
             cut = bound.cut(
                 np.flatnonzero(wrong & sampled).tolist(), allowed=allowed, answered=size
             )
             kept += (~sampled)[:cut].sum()
             past += int((wrong & ~sampled)[:cut].sum() > most)
-        sound &= _holds(past, TRIALS)
-        rows.append([name, m, f"{kept / size / TRIALS:.1%}", f"{past / TRIALS:.1%}"])
-    print_table(["model", "sample", "no person", "past the target"], rows)
+        exact = hypergeom.cdf(allowed, size, most + 1 + allowed, m)
+        sound &= _holds(past, trials)
+        rows.append(
+            [name, m, f"{kept / size / trials:.1%}", f"{past / trials:.2%}", f"{exact:.2%}"]
+        )
+    print_table(["model", "sample", "no person", "past the target", "exactly, at most"], rows)
     return sound
 
 

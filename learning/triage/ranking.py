@@ -19,11 +19,11 @@ class Ranking:
     experience: sizes.Experience
 
     @classmethod
-    def of(cls, study: Study, moderator: str, lots: Lots, *, refitted: bool = False) -> Self:
-        """Call inside `snapshot()`. `refitted` says that it has learned from unsure batches."""
-        guesses, errors, scale = guesses_of(study, moderator), 0, sizes.RISK_AFTER_UNSURE_BATCHES
-        if not refitted:
-            (guesses, errors), scale = corrected(study, guesses), 1
+    def of(cls, study: Study, moderator: str, lots: Lots, *, batches: int = 0) -> Self:
+        """Call inside `snapshot()`. `batches` is how many unsure ones it has learned from."""
+        guesses, errors, scale = guesses_of(study, moderator), 0, sizes.RISK_AFTER_A_BATCH**batches
+        if not batches:
+            guesses, errors = corrected(study, guesses)
         ids = dict(study.items().values_list("key", "pk"))
         answered = {one.item_id for one in validated_answers(study)}
         ranked = (

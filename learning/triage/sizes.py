@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 from scipy.stats import hypergeom
 
-UNSURE_BATCHES = 3
+UNSURE_BATCHES = 5
 MANY_ITEMS = 5000
-# A fit that is calibrated on its hardest items overstates its risk on the others.
-RISK_AFTER_UNSURE_BATCHES = 0.6
+# A fit that is calibrated on its hardest items overstates its risk on the others, and more so
+# with each unsure batch.
+RISK_AFTER_A_BATCH = 0.8
 # The smallest sample for a risk of 5% sits right on that limit. A few more items stay clear of it.
 PLANNED_RISK = 0.04
 PRIOR_ERRORS = 2  # The model's own word on its error rate weighs as much as so many seen errors.
@@ -38,7 +39,7 @@ class Forecast(NamedTuple):
 
 
 def batch_size(open_items: int) -> int:
-    """Of the items that a learned moderator is least sure of. A random batch has twice as many."""
+    """For a learned moderator. A batch that gauges another model has twice as many."""
     return min(max(round(1.4 * math.sqrt(open_items)), 15), 400)
 
 

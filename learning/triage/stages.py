@@ -64,7 +64,7 @@ def _prepare(triage: Triage, rounds: Sequence[Round]) -> None:
     with snapshot():
         study.refresh_from_db()
         state = _state_of(study)
-        ranking = Ranking.of(study, triage.moderator, lots, refitted=unsure_so_far > 0)
+        ranking = Ranking.of(study, triage.moderator, lots, batches=unsure_so_far)
         names = [
             f"{one.name} (version {identity(one)[1]})"
             for one in judges_for(study, triage.moderator)
@@ -74,7 +74,8 @@ def _prepare(triage: Triage, rounds: Sequence[Round]) -> None:
         apart |= set(_drawn(triage).values_list("item", flat=True))
     pool = [one.id for one in ranking.order if ranking.ids[one.id] not in apart]
     batch, expected = sizes.batch_size(len(ranking.order)), ranking.forecast(triage.target)
-    few_answers = not rounds and len(ranking.ids) - len(ranking.order) < 2 * batch
+    at_random = batch if learns else 2 * batch
+    few_answers = not rounds and len(ranking.ids) - len(ranking.order) < at_random
     gauge = few_answers and (learns or sizes.pays_to_gauge(expected, len(ranking.order)))
     # A batch pays only while people are expected to get that many unsure items anyway.
     unsure_left = len(ranking.order) - expected.sample - expected.kept
@@ -86,7 +87,7 @@ def _prepare(triage: Triage, rounds: Sequence[Round]) -> None:
             return
         ids = ranking.ids
         if pool and (gauge or not trained):
-            keys = lots.draw(f"random-{len(rounds)}", pool, 2 * batch)
+            keys = lots.draw(f"random-{len(rounds)}", pool, at_random)
             _start(triage, "random", [ids[key] for key in keys], [ids[key] for key in pool])
         elif pool and learns and unsure_so_far < sizes.UNSURE_BATCHES and unsure_left >= batch:
             chosen = [ids[key] for key in pool[-batch:]]
