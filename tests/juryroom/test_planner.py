@@ -1,4 +1,6 @@
 import json
+from functools import partial
+from itertools import count
 
 import pytest
 from django.core.management import call_command
@@ -12,6 +14,11 @@ from tests.support.build import client_for, give_labels, make_study, person
 from tests.support.triaging import add_model, finish, label_stage, modelled_study
 
 pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture(autouse=True)
+def same_draws(monkeypatch):
+    monkeypatch.setattr("secrets.randbelow", partial(next, count(1)))
 
 
 def test_a_new_study_is_planned_on_stated_assumptions():
