@@ -20,6 +20,7 @@ from juryroom.planner.rates import ENOUGH
 from learning.triage.attempts import check_triage, start_triage
 from learning.triage.bound import Lots
 from learning.triage.guesses import judges_for, to_train
+from learning.triage.ranking import Ranking
 from llm_moderators.verdicts import panel
 from releases.format1.manifest import percent
 from reports.selection import Selection
@@ -51,8 +52,8 @@ class Aim(ABC):
     def outcome(self, items: int) -> str:
         """What so many more labelled items give."""
 
-    def notes(self) -> list[str]:
-        return []
+    @abstractmethod
+    def notes(self) -> list[str]: ...
 
     def step(self, items: int) -> str:
         return f"Draw {counted(items, 'open item')} at random, and pause the main round."
@@ -227,8 +228,6 @@ class CertifiedSet(Aim):
     @cached_property
     def kept(self) -> tuple[int, int]:
         """By the model: on average, and in nine cases of ten."""
-        from learning.triage.ranking import Ranking
-
         check_triage(self.study, target=self.target or 0, moderator=self.moderator)
         if self.learns:
             return 0, 0

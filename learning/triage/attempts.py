@@ -5,16 +5,15 @@ import secrets
 from django.utils import timezone
 
 from annotate.history import record
-from annotate.models import Member, Outcome, Study
+from annotate.models import Member, Study
 from annotate.rounds.changing import set_cancelled, set_open
 from annotate.rounds.finding import crowd_entries
 from annotate.studies import changing
 from common.errors import Conflict, UserError, listing
 from common.text import counted
 from learning.models import Triage
-from learning.training_data import vote_sources
 from learning.triage.guesses import guesses_of, judges_for, to_train
-from learning.triage.standing import Standing, current_triage
+from learning.triage.standing import WAITING, Standing, current_triage
 from llm_moderators.kinds.learned import Learned
 from llm_moderators.verdicts import first_verdicts
 from reports.stats.exact import tolerated
@@ -24,9 +23,11 @@ MOST_SEED = 2**53 - 1
 
 def check_triage(study: Study, *, target: float, moderator: str = "") -> None:
     """Raises `UserError` if such a triage could not start, or could save nothing."""
+    from learning.training_data import vote_sources  # It loads scikit-learn.
+
     if not 0 < target < 1:
         raise UserError("Choose a target above 0% and below 100%, such as 5%.")
-    open_items = crowd_entries(study).filter(outcome=Outcome.WAITING, ruled=False).values("item")
+    open_items = crowd_entries(study).filter(WAITING).values("item")
     if not open_items.exists():
         raise UserError(f"{study.slug} has no item that lacks labels, so there is nothing to save.")
     if not tolerated(items := study.items().count(), target):

@@ -7,6 +7,7 @@ import time
 from django.db import InterfaceError, OperationalError, connection
 
 from annotate.models import Study, StudyState
+from learning.triage.stages import advance
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +38,6 @@ def keep_triages_going(stop: threading.Event) -> None:
 
 def _look_at(study: Study) -> float:
     """When the next look is due."""
-    from learning.triage.stages import advance  # It loads SciPy, which an idle worker is spared.
-
     began = time.thread_time()
     rest = 0 if advance(study) else REST_FOR_WORK * (time.thread_time() - began)
     return time.monotonic() + min(rest, 60)

@@ -4,10 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from scipy.special import betaincinv, gammaincinv
-from scipy.stats import hypergeom
-
 UNSURE_BATCHES = 5
 MANY_ITEMS = 5000
 # A fit that is calibrated on its hardest items overstates its risk on the others, and more so
@@ -16,7 +12,7 @@ RISK_AFTER_A_BATCH = 0.8
 # The smallest sample for a risk of 5% sits right on that limit. A few more items stay clear of it.
 PLANNED_RISK = 0.04
 PRIOR_ERRORS = 2  # The model's own word on its error rate weighs as much as so many seen errors.
-_QUANTILES = (np.arange(15) + 0.5) / 15
+_QUANTILES = [(n + 0.5) / 15 for n in range(15)]
 _MOST_CANDIDATES = 300
 
 
@@ -59,6 +55,9 @@ def forecast(
 
     `risks` has the chance of an error for each item that the model answered, the surest first.
     """
+    import numpy as np
+    from scipy.special import betaincinv, gammaincinv
+
     if population <= most_wrong:
         return Forecast(0, len(risks), len(risks))
     errors_before = np.concatenate([[0], np.cumsum(np.maximum(risks, 1e-4))])
@@ -79,6 +78,9 @@ def forecast(
 
 def _candidates(population: int, most_wrong: int) -> list[tuple[int, int]]:
     """For a range of k, the smallest sample that allows so many errors."""
+    import numpy as np
+    from scipy.stats import hypergeom
+
     allowed = np.unique(np.geomspace(1, most_wrong + 1, _MOST_CANDIDATES).astype(int)) - 1
     allowed = allowed[most_wrong + 1 + allowed <= population]
     low, high = allowed, np.full(len(allowed), population - most_wrong)

@@ -17,7 +17,6 @@ from common.db import snapshot
 from common.errors import Conflict, UserError, listing
 from common.sql import insert_rows
 from learning.models import Placement, TooFewAnswers, Triage
-from learning.training import learn
 from learning.triage import sizes
 from learning.triage.bound import Lots, errors_allowed
 from learning.triage.guesses import judges_for, to_train
@@ -107,6 +106,8 @@ def _train(triage: Triage) -> tuple[bool, bool]:
     study = triage.study
     if not to_train(judges_for(study, triage.moderator)):
         return False, True
+    from learning.training import learn  # It loads scikit-learn.
+
     refresh_panel(study, by=None)
     try:
         for judge in to_train(judges_for(study, triage.moderator)):

@@ -8,7 +8,7 @@ from typing import Any
 
 from annotate.majority import Tally, contradict
 from annotate.questions.base import Answers
-from annotate.rubric import UNREAD
+from annotate.rubric import UNREAD, Rubric
 from common.errors import UserError
 from common.text import cell_text, decoded
 from releases.format1.data_files import Row, arrow_schema, csv_cells, plan_columns
@@ -56,17 +56,19 @@ def check_evidence(evidence: Evidence) -> None:
                     _check_answers(evidence, item.id, decoded(one.answers), may_fail=kind[1])
 
 
-def _check_answers(evidence: Evidence, id: str, answers: Any, *, may_fail: bool) -> None:
+def fit_rubric(rubric: Rubric, answers: Any, *, may_fail: bool = False) -> bool:
     """Each on its own, as an imported ruling may answer a question without the one before it."""
     try:
-        question = evidence.rubric.question
-        valid = isinstance(answers, dict) and all(
-            (may_fail and answer == UNREAD) or question(key or " ").clean(answer) == answer
+        return isinstance(answers, dict) and all(
+            (may_fail and answer == UNREAD) or rubric.question(key or " ").clean(answer) == answer
             for key, answer in answers.items()
         )
     except UserError:
-        valid = False
-    if not valid:
+        return False
+
+
+def _check_answers(evidence: Evidence, id: str, answers: Any, *, may_fail: bool) -> None:
+    if not fit_rubric(evidence.rubric, answers, may_fail=may_fail):
         raise Fault(
             f'In the evidence, the item "{id}" has an answer that the rubric does not allow.'
         )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from annotate.majority import tally
-from common.errors import UserError
 from common.text import counted
 from learning.triage.bound import Lots, Ranked
+from releases.format1.check_answers import fit_rubric
 from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder
 from releases.format2.certificate import (
@@ -49,16 +49,9 @@ def _check_design(lines: list[Placed], lots: Lots, evidence: Evidence) -> None:
     if sampled != set(lots.draw("sample", (one.id for one in order), len(sampled))):
         raise Fault(f"The sample in {PLACEMENTS} is not the one that the triage's seed draws.")
     for id, answers, _ in {str(one.answers): one for one in order}.values():
-        try:
-            valid = answers is None or (
-                all(
-                    evidence.rubric.question(key or " ").clean(x) == x for key, x in answers.items()
-                )
-                and tally(evidence.rubric, [answers]).settled
-            )
-        except UserError:
-            valid = False
-        if not valid:
+        if answers is not None and not (
+            fit_rubric(evidence.rubric, answers) and tally(evidence.rubric, [answers]).settled
+        ):
             raise Fault(f'In {PLACEMENTS}, "{id}" has answers that the rubric does not allow.')
 
 

@@ -62,15 +62,11 @@ def course(error_places: Collection[int], *, population: int, target: float, mos
     return passes_at(0, 0, 1.0, wrong)
 
 
-def course_of(audit: SequentialAudit, error_places: Collection[int]) -> Course:
-    return course(
-        error_places, population=audit.population, target=audit.target, most=audit.most_rows
-    )
-
-
 def with_outcome(audit: SequentialAudit, error_places: Collection[int]) -> SequentialAudit:
     """The outcome of a finished audit. A failed one bounds nothing, as its errors ended it."""
-    rows, passes = course_of(audit, error_places)
+    rows, passes = course(
+        error_places, population=audit.population, target=audit.target, most=audit.most_rows
+    )
     places = sorted({place for place in error_places if 0 <= place < rows})
     outcome = {
         "size": rows,

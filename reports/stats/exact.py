@@ -1,8 +1,7 @@
 """Exact tests on a random sample of a finite set. Releases rest on them, so they never change."""
 
-import math
 from fractions import Fraction
-from math import comb
+from math import ceil, comb
 
 RISK = Fraction(1, 20)
 
@@ -26,4 +25,4 @@ def ruled_out(population: int, wrong: int, size: int, errors: int) -> bool:
 
 def rounded_up(share: float) -> str:
     """As a bound must be: to a tenth of a percent."""
-    return f"{math.ceil(round(share * 1000, 9)) / 10:g}%"
+    return f"{ceil(round(share * 1000, 9)) / 10:g}%"

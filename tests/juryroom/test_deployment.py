@@ -155,3 +155,11 @@ def test_postgresql_redis_and_several_processes_behind_tls(tmp_path, postgresql,
             assert secret not in site.log
     finally:
         site.close()
+
+
+def test_the_site_and_its_worker_start_without_the_scientific_libraries(tmp_path):
+    script = (
+        "import sys, juryroom.urls, juryroom.management.commands.worker\n"
+        "print(*sorted({'numpy', 'scipy', 'sklearn'} & {*sys.modules}))"
+    )
+    assert Site(tmp_path).run("shell", "--no-imports", "-c", script).stdout.split() == []
