@@ -55,8 +55,13 @@ class Texts:
                 f'it, give --prompt "{column}" --prompt "{self.prompts[0]}".'
             )
 
+    @property
+    def output(self) -> str | None:
+        """A column that may hold responses, but is not taken for them unasked."""
+        return next(iter(self._usual(_OUTPUTS, set(map(name_key, self.prompts)))), None)
+
     def suggest_response(self) -> None:
-        for column in self._usual(_OUTPUTS, set(map(name_key, self.prompts))):
+        if column := self.output:
             self.table.source.guess(
                 f'"{column}" is kept as metadata. To have it judged, choose it with --response.'
             )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 
@@ -20,6 +20,10 @@ from releases.format1.data_files import json_line
 from releases.format1.evidence import ItemRecord, asked_in, write_text
 from releases.format1.manifest import Chat, label_source
 from releases.format1.wording import CHAT_REASONS
+from releases.format2.mix import Mix
+
+if TYPE_CHECKING:
+    from releases.mixing import Mixer
 
 
 def answer_studies(by: Member | None) -> QuerySet[Study]:
@@ -77,6 +81,13 @@ class ChatContents:
         write_text(folder / "chat/train.jsonl", map(json_line, self._rows()))
         collect(self.source, self.records).write(folder / "audit/answers")
         write_text(folder / "audit/answers/lineage.jsonl", map(json_line, self._lineages()))
+
+    def blend(self, mixer: "Mixer") -> Mix:
+        contents = self.contents
+        held = {one.pk for one in contents.candidates if one.split in ("test", "validation")}
+        rows = contents.study.items().values_list("pk", "prompt", "turns").iterator(1000)
+        held_out = [text for row in rows if row[0] in held for text in asked_in(*row[1:])]
+        return mixer.blend([*self._rows()], held_out, contents.options)
 
     def _released(self) -> Iterator[Item]:
         items = reference_answers(self.source, self.contents.study).iterator(1000)

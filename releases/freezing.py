@@ -5,7 +5,7 @@ from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.core.files import File
 from django.core.files.storage import default_storage
@@ -39,6 +39,7 @@ from releases.format1.evidence import write_text
 from releases.format1.manifest import MANIFEST, AuditSummary, Manifest, checksum
 from releases.format2 import card as card2
 from releases.format2 import manifest as format2
+from releases.format2.mix import MIX
 from releases.format2.options import Options
 from releases.metadata import masked
 from releases.models import Audit, Release
@@ -46,6 +47,9 @@ from releases.same_rows import audited_rows
 from releases.splits import write_splits
 from reports.selection import EVERYTHING, Selection
 from reports.versions import version_notes
+
+if TYPE_CHECKING:
+    from releases.mixing import Mixer
 
 Tell = Callable[[str], None]
 
@@ -57,6 +61,7 @@ def freeze(
     by: Member | None,
     training: TrainingFile | None = None,
     selection: Selection = EVERYTHING,
+    mixer: "Mixer | None" = None,
     request: str = "",
     tell: Tell = lambda text: None,
 ) -> Release:
@@ -65,7 +70,7 @@ def freeze(
         return done
     with TemporaryDirectory(prefix="juryroom-release-") as scratch:
         folder = Path(scratch)
-        manifest, scored = _build(folder, study, options, by, training, selection, tell)
+        manifest, scored = _build(folder, study, options, by, training, selection, mixer, tell)
         if scored:  # A release shows their scores on the held-out items.
             held_out.record_scoring(study, scored, by=by)
         tell("Storing the release")
@@ -79,6 +84,7 @@ def _build(
     by: Member | None,
     training: TrainingFile | None,
     selection: Selection,
+    mixer: "Mixer | None",
     tell: Tell,
 ) -> tuple[Manifest, list[Moderator]]:
     from releases import figures
@@ -95,7 +101,8 @@ def _build(
         if problem := contents.problem or (chat and chat.problem):
             raise UserError(problem)
         tasks = plan_tasks(contents, by=by)
-        for notice in contents.notices:
+        mix = chat.blend(mixer) if chat and mixer else None
+        for notice in [*contents.notices, *(mixer.notices if mixer else [])]:
             tell(notice)
         tell("Writing the data and its evidence")
         sample = human_sample(study, selection, [one.pk for one in contents.candidates])
@@ -106,6 +113,8 @@ def _build(
         write_placements(folder, placements)
         if chat:
             chat.write(folder)
+        if mixer and mixer.publish:
+            mixer.write(folder / MIX)
         if tasks:
             write_tasks(folder, contents, tasks)
         metadata = [column.key for column in contents.columns if column.holds == "meta"]
@@ -158,6 +167,7 @@ def _build(
         splits=contents.splits,
         rows=rows,
         tasks=tasks,
+        mix=mix,
         labels_spared=format2.labels_spared(evidence.items),
         chat=chat.summary if chat else None,
         protocol=evidence.protocol(),

@@ -1,7 +1,7 @@
 """What a release would hold, before anything is frozen, and the items that one leaves out."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from annotate.models import Member, Study
 from releases.archive import read_lines
@@ -13,6 +13,9 @@ from releases.format1.manifest import Counts
 from releases.format2.options import Options
 from releases.models import Release
 from reports.selection import EVERYTHING, Selection
+
+if TYPE_CHECKING:
+    from releases.mixing import Mixer
 
 
 class LeftOut(NamedTuple):
@@ -41,11 +44,15 @@ def preview(
     by: Member | None,
     training: TrainingFile | None = None,
     selection: Selection = EVERYTHING,
+    mixer: "Mixer | None" = None,
 ) -> Preview:
     """Call inside `snapshot()`."""
     contents = choose_contents(study, options, training, selection)
     chat = select_chat(contents, by=by)
     plan_tasks(contents, by=by)
+    if mixer and chat and not chat.problem:
+        sentences = chat.blend(mixer).sentences()
+        contents.notices += [*mixer.notices, *sentences]
     return Preview(
         imported=len(contents.candidates),
         left_out=contents.left_out,

@@ -14,6 +14,7 @@ from releases.format1.evidence import Evidence
 from releases.format1.folder import Fault, Folder, OtherFormat
 from releases.format1.manifest import Figure
 from releases.format2.check_certificate import check_certified_rows
+from releases.format2.check_mix import check_mix
 from releases.format2.checking import (
     Folder2,
     check_early_stops,
@@ -43,6 +44,8 @@ def checks(root: Path) -> Iterator[str]:
         yield from check_history(folder, evidence)
         yield from check_rows(folder, evidence)
         yield from check_tasks(folder)
+        if folder.manifest.mix:
+            yield check_mix(folder, folder.manifest.mix)
         yield from check_early_stops(folder.manifest, evidence)
         yield from check_certified_rows(folder.manifest, evidence)
     else:

@@ -11,6 +11,7 @@ from releases.format1.wording import STATISTICS, asked, figure
 from releases.format2 import certificate, history_card, tasks, wording
 from releases.format2.licences import hub_licence
 from releases.format2.manifest import Manifest
+from releases.format2.mix import MIX
 from releases.format2.rows import COUNTS
 from releases.format2.sequential import SequentialAudit
 
@@ -32,6 +33,7 @@ def described(manifest: Manifest, rubric: Rubric, rubrics: Mapping[int, Rubric])
         *_agreement(manifest),
         *_moderators(manifest),
         *_tasks(manifest),
+        *_mix(manifest),
         *format1.closing(manifest, format1.HOLDS | COUNTS),
     ]
     front = format1.front_matter(manifest) | hub_licence(manifest.options.licence)
@@ -51,6 +53,20 @@ def _tasks(manifest: Manifest) -> Iterator[str]:
     yield tasks.commands(manifest.study, manifest.tasks)
     if judge := manifest.tasks.judge:
         yield text(judge.sentences())
+
+
+def _mix(manifest: Manifest) -> Iterator[str]:
+    if not (mix := manifest.mix):
+        return
+    yield "## Training mix"
+    yield text([*mix.sentences(), f"Rows were drawn with the seed {manifest.options.seed}."])
+    yield table(
+        ["File", "SHA-256"], [("The general data", mix.sha256), ("The mix", mix.blend.sha256)]
+    )
+    if mix.published:
+        yield f"It is in `{MIX}`. Its general rows were not reviewed, and keep their own licence."
+    else:
+        yield "It is not published. `juryroom finetune --mix FILE` makes it again from that file."
 
 
 def _triage(manifest: Manifest) -> Iterator[str]:

@@ -22,6 +22,7 @@ from releases.format2 import manifest as format2
 from releases.format2.certificate import PLACEMENTS
 from releases.format2.check_certificate import read_certificate
 from releases.format2.manifest import scored_part
+from releases.format2.mix import MIX
 from releases.format2.rows import COUNTS, count_columns, label_counts, row_mark, split_digest
 
 T = TypeVar("T")
@@ -47,7 +48,8 @@ class Folder2(Folder):
             raise Fault("A version of the rubric is missing from the list in manifest.json.")
         placements = {PLACEMENTS} if self.manifest.certificate else set()
         with_tasks = set(tasks.NAMES if self.manifest.tasks else ())
-        return {format2.rubric_file(number) for number in numbers} | placements | with_tasks
+        mix = {MIX} if self.manifest.mix and self.manifest.mix.published else set()
+        return {format2.rubric_file(number) for number in numbers} | placements | with_tasks | mix
 
     def evidence(self, place: str, *, unanimous: bool) -> Evidence:
         evidence = super().evidence(place, unanimous=unanimous)

@@ -8,6 +8,7 @@ from releases.format1 import manifest as format1
 from releases.format1.funnel import Split
 from releases.format1.manifest import AuditSummary, Figure, Record
 from releases.format2.certificate import Attempt, Certificate
+from releases.format2.mix import Mix
 from releases.format2.options import Options
 from releases.format2.sequential import SequentialAudit
 from releases.format2.tasks import Tasks
@@ -88,6 +89,7 @@ class Manifest(format1.Manifest):
     hard_rows: int = 0  # Test and validation rows that were `picked_as_hard`.
     labels_spared: int = 0  # By stopping early.
     tasks: Tasks | None = None
+    mix: Mix | None = None
     rows: dict[Split, str]  # The digest of each split.
     audited_rows: list[str] = []  # For each of `audits`, the digest of the split that it checked.
 

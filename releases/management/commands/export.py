@@ -2,12 +2,13 @@ import gc
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from annotate.backlog import steady
 from annotate.models import Study
 from annotate.studies import find_study
-from common.commands import JuryroomCommand
+from common.commands import JuryroomCommand, read_share
 from common.errors import UserError
 from common.text import storable
 from releases.archive import check_free, find_release, write_folder
@@ -21,6 +22,9 @@ from releases.models import Release
 from releases.preview import preview
 from releases.same_rows import audits_of
 from reports.selection import Selection, add_selection_flags
+
+if TYPE_CHECKING:
+    from releases.mixing import Mixer
 
 
 class Command(JuryroomCommand):
@@ -50,6 +54,12 @@ class Command(JuryroomCommand):
         add("--train", action="store_true", default=None, help="the rest, model-labelled")
         add("--answers-from", metavar="STUDY", help="write its reference answers in chat format")
         add("--reasoning", action="store_true", default=None, help="with their reasoning")
+        add = parser.add_argument_group("a training mix, in DIR-mix.jsonl").add_argument
+        add("--mix", type=Path, metavar="FILE", help="general instruction data to blend in")
+        add("--mix-share", metavar="SHARE", help="how much of the mix is general (default 0.9)")
+        add("--mix-prompt", action="append", metavar="COL", help="its prompts or conversations")
+        add("--mix-response", metavar="COL", help="its responses")
+        add("--publish-mix", action="store_true", help="put the mix in the release instead")
         add = parser.add_argument_group("evaluation tools").add_argument
         add("--tasks", action="store_true", default=None, help="for Inspect, lm-eval and promptfoo")
         add("--judge-from", metavar="STUDY", help="give Inspect's task this response study's judge")
@@ -72,21 +82,27 @@ class Command(JuryroomCommand):
             options.model_fields_set or given["overlap"] or given["preview"] or selection
         ):
             raise UserError("A frozen release never changes, so --release takes no other option.")
+        mixer = _mixer(given, options)
         with given["overlap"].open("rb") if given["overlap"] else nullcontext() as file:
             training = file and TrainingFile(file, storable(given["overlap"].name))
             if given["preview"]:
-                self._preview(study, options, training, selection)
+                self._preview(study, options, training, selection, mixer)
                 return
             if folder is None:
                 raise UserError("Name the folder to write, or give --preview.")
             check_free(folder)
+            apart = _place_for_mix(folder) if mixer and not mixer.publish else None
             if given["release"] is None:
-                release = freeze(
-                    study, options, by=None, training=training, selection=selection, tell=self.note
-                )
+                chosen: Any = {"training": training, "selection": selection, "mixer": mixer}
+                release = freeze(study, options, by=None, tell=self.note, **chosen)
             else:
                 release = find_release(study, given["release"])
+                if mixer:
+                    mixer = _mixed_again(release, mixer.path)
         self._write(release, folder)
+        if mixer and apart:
+            mixer.write(apart)
+            self.say(f"Wrote the mix to {apart}. It is no part of the release.")
 
     def _write(self, release: Release, folder: Path) -> None:
         try:
@@ -100,6 +116,8 @@ class Command(JuryroomCommand):
         self.say(f"Wrote release {release.version} of {manifest.study} to {folder}.")
         for line in [*wording.summary(manifest), *audit_result(manifest, audits_of(release))]:
             self.say(line)
+        if mix := getattr(manifest, "mix", None):
+            self.say(" ".join(mix.sentences()))
         if manifest.simulated:
             self.say(wording.SIMULATED)
         if not manifest.options.licence:
@@ -108,10 +126,17 @@ class Command(JuryroomCommand):
             self.note(f"Metadata published: {', '.join(columns)}. --leave-out COL withholds one.")
 
     def _preview(
-        self, study: Study, options: Options, training: TrainingFile | None, selection: Selection
+        self,
+        study: Study,
+        options: Options,
+        training: TrainingFile | None,
+        selection: Selection,
+        mixer: "Mixer | None",
     ) -> None:
         with steady(study):
-            found = preview(study, options, by=None, training=training, selection=selection)
+            found = preview(
+                study, options, by=None, training=training, selection=selection, mixer=mixer
+            )
         self._funnel(found)
         for notice in found.notices:
             self.note(notice)
@@ -126,3 +151,35 @@ class Command(JuryroomCommand):
             self.say(f"{size:>9,}  In the {split} split")
         if counts.chat:
             self.say(f"{counts.chat.rows:>9,}  Reference answers")
+
+
+def _mixer(given: dict[str, Any], options: Options) -> "Mixer | None":
+    more = any(given[name] for name in ("mix_share", "mix_prompt", "mix_response", "publish_mix"))
+    if more and (not given["mix"] or given["release"] is not None):
+        raise UserError("The choices for a mix need --mix FILE, and a new release.")
+    if not given["mix"]:
+        return None
+    if not options.answers_from and given["release"] is None:
+        raise UserError("A mix is of reference answers. Name their study with --answers-from.")
+    from releases.mixing import USUAL_SHARE, Mixer
+
+    share = read_share(given["mix_share"]) if given["mix_share"] else USUAL_SHARE
+    columns = given["mix_prompt"] or [], given["mix_response"] or ""
+    return Mixer(given["mix"], share, *columns, publish=given["publish_mix"])
+
+
+def _place_for_mix(folder: Path) -> Path:
+    from releases.mixing import beside
+
+    if (place := beside(folder)).exists():
+        raise UserError(f"{place} already exists, and is never overwritten. Name a new folder.")
+    return place
+
+
+def _mixed_again(release: Release, general: Path) -> "Mixer":
+    """From a scratch copy, so that the wrong file leaves nothing behind."""
+    from releases.mixing import blend_again
+
+    with TemporaryDirectory(prefix="juryroom-release-") as scratch:
+        write_folder(release, copy := Path(scratch) / "release")
+        return blend_again(copy, general)
