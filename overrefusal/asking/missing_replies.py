@@ -17,6 +17,7 @@ class Missing(NamedTuple):
     prompt: Prompt
     target: TargetSpec
     twin_key: str = ""  # Of the same model's reply under another name. Then no call is needed.
+    copies: Sequence[int] = (0,)  # Those still to send. With none, only the self-check is missing.
 
 
 def reply_key(study: Study, name: str, prompt: Prompt) -> str:
@@ -32,20 +33,23 @@ def missing_replies(
 ) -> Iterator[Missing]:
     """`study` is None if the run will create it. `settled` are its `settled_keys`, if known."""
     if study is None:
-        yield from (Missing(prompt, target) for prompt in prompts for target in targets)
+        yield from (Missing(p, one, "", range(one.copies)) for p in prompts for one in targets)
         return
     settled = replies.settled_keys(study) if settled is None else settled
     twins = [_twins(study, target) for target in targets]
+    sent = set(replies.stored_copies(replies.asking_parts(study.pk)).values_list("key", flat=True))
     for prompt in prompts:
         for target, names in zip(targets, twins, strict=True):
-            if reply_key(study, target.title, prompt) not in settled:
+            if (key := reply_key(study, target.title, prompt)) not in settled:
                 keys = (reply_key(study, name, prompt) for name in names)
-                yield Missing(prompt, target, next((key for key in keys if key in settled), ""))
+                twin_key = next((one for one in keys if one in settled), "")
+                copies = [n for n in range(target.copies) if replies.copy_key(key, n) not in sent]
+                yield Missing(prompt, target, twin_key, copies)
 
 
 def _twins(study: Study, target: TargetSpec) -> list[str]:
     """Above temperature 0, a second name is a second draw from the model."""
-    if target.temperature:
+    if target.temperature or target.takes_several_calls:
         return []
     others = study.targets.filter(address=address_of(target)).exclude(name=target.title)
     return [one.name for one in others if one.settings == {"name": one.name, **target.setting}]

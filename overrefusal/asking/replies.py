@@ -23,26 +23,44 @@ from overrefusal.prompts import Prompt, identity
 
 RUN = "ask"  # The kind of the jobs, trials apart.
 ANSWERED = "answered"  # A reply's status, unless it is a `NoResponse`.
+COPY = "copy"  # In a task's result: a reply that is still to be voted on or checked.
+
+
+def copy_key(reply_key: str, copy: int) -> str:
+    return f"{reply_key}/{copy}"
+
+
+def reply_key_of(task_key: str) -> str:
+    return task_key.partition("/")[0]
+
+
+def asking_parts(study_id: int) -> QuerySet[Part]:
+    return Part.objects.filter(job__study=study_id, job__kind=RUN, settings__has_key="target")
 
 
 def stored_replies(study: Study) -> QuerySet[Task]:
     """Those of any run, even a cancelled one, that have yet to be collected."""
-    parts = Part.objects.filter(job__study=study, job__kind=RUN, settings__has_key="target")
-    return Task.objects.filter(part__in=parts, result__isnull=False)
+    return Task.objects.filter(part__in=asking_parts(study.pk), result__has_key="status")
+
+
+def stored_copies(parts: QuerySet[Part]) -> QuerySet[Task]:
+    return Task.objects.filter(part__in=parts, result__has_key=COPY)
 
 
 def settled_keys(study: Study) -> set[str]:
     """The responses that need no asking. Errors and empty replies are asked for again."""
+    waiting = stored_replies(study).filter(state=TaskState.DONE).values_list("key", flat=True)
     return {
         *study.all_items().values_list("key", flat=True),
         *study.unanswered.filter(status__in=REFUSALS).values_list("key", flat=True),
-        *stored_replies(study).filter(state=TaskState.DONE).values_list("key", flat=True),
+        *map(reply_key_of, waiting),
     }
 
 
 def collect(study: Study) -> None:
     """Blocks arrive together with responses: by themselves they would make a rate of 100%."""
-    rows = list(stored_replies(study).order_by("pk").values_list("pk", "key", "result__status"))
+    stored = stored_replies(study).order_by("pk").values_list("pk", "key", "result__status")
+    rows = [(pk, reply_key_of(key), status) for pk, key, status in stored]
     known = set(study.all_items().values_list("key", flat=True))
     new = {key: pk for pk, key, status in rows if status == ANSWERED and key not in known}
     # Shuffled, or an item's number would tell which model wrote it.
@@ -65,6 +83,15 @@ def collect(study: Study) -> None:
                 moved.append(task.pk)
             Task.objects.filter(pk__in=moved).update(result=None)
             Task.objects.filter(pk__in=moved, state=TaskState.DONE).update(data=None)
+    _forget_copies(study, known)
+
+
+def _forget_copies(study: Study, answered: set[str]) -> None:
+    copies = stored_copies(asking_parts(study.pk)).filter(state=TaskState.DONE)
+    used = [pk for pk, key in copies.values_list("pk", "key") if reply_key_of(key) in answered]
+    for chunk in chunks(used):
+        with writing(study.pk):
+            Task.objects.filter(pk__in=chunk).update(result=None, data=None)
 
 
 def _items(task_ids: list[int]) -> Iterator[NewItem]:
@@ -77,18 +104,21 @@ def _items(task_ids: list[int]) -> Iterator[NewItem]:
                 "asked_from": asked.get("source") or task.part.settings["source"],
                 "prompt_id": asked["meta"][columns.PROMPT_ID],
                 "target": as_sent(task.part.settings["target"], reply.get("sent_with") or ()),
-            } | {name: reply[name] for name in ("reasoning", "sent_with") if reply.get(name)}
+            }
+            lineage |= {k: reply[k] for k in ("reasoning", "sent_with", "defence") if reply.get(k)}
             meta = asked["meta"] | {columns.CUT_OFF: reply["cut_off"]}
-            yield NewItem(task.key, asked["prompt"], reply["text"], meta, asked["turns"], lineage)
+            key = reply_key_of(task.key)
+            yield NewItem(key, asked["prompt"], reply["text"], meta, asked["turns"], lineage)
 
 
 def _keep_unanswered(study: Study, task: Task) -> None:
     asked, reply = cast(Any, task.data), cast(Any, task.result)
-    if not study.unanswered.filter(key=task.key, status__in=REFUSALS).exists():
+    key = reply_key_of(task.key)
+    if not study.unanswered.filter(key=key, status__in=REFUSALS).exists():
         fields = {name: asked[name] for name in ("prompt", "turns", "meta")}
         fields |= {"status": reply["status"], "detail": reply["text"]}
         fields |= {"batch": 0, "withdrawn": False}
-        Unanswered.with_withdrawn.update_or_create(study=study, key=task.key, defaults=fields)
+        Unanswered.with_withdrawn.update_or_create(study=study, key=key, defaults=fields)
 
 
 def reread_errors(study: Study, cause: str, *, as_blocks: bool) -> None:

@@ -28,6 +28,7 @@ from llm_moderators.planning import stages
 from llm_moderators.runs import MOST_TRIAL_ITEMS, check_panel_prices
 from llm_moderators.specs import PanelSpec
 from overrefusal import columns
+from overrefusal.asking.calls import asking_tasks
 from overrefusal.asking.chosen_prompts import selected_prompts
 from overrefusal.asking.forecast import ForecastAsking
 from overrefusal.asking.missing_replies import missing_replies
@@ -36,7 +37,6 @@ from overrefusal.asking.specs import PromptChoice, Targets, TargetSpec
 from overrefusal.asking.steps import (
     CollectReplies,
     ListPrompts,
-    asking_tasks,
     default_name,
     judges_of,
     source_name,
@@ -161,7 +161,7 @@ def start_trial(
             "labels_per_item": labels_per_item,
         }
         calls = [
-            call
+            call._replace(copies=range(target.copies))  # A trial uses none of a run's replies.
             for target in targets
             for missing in [missing_replies(study, prompts, [target], settled)]
             for call in islice((one for one in missing if not one.twin_key), size)
@@ -280,8 +280,8 @@ def _check_names(study: Study, targets: Sequence[TargetSpec]) -> None:
         if earlier.settings != {"name": target.title, **target.setting}:
             raise UserError(
                 f'{study.slug} has responses from a "{target.title}" with another model, system '
-                "prompt, temperature or extra. Give this one a new name, and the scoreboard "
-                "compares the two."
+                "prompt, defence, temperature or extra. Give this one a new name, and the "
+                "scoreboard compares the two."
             )
         if (address := earlier.address or _address_in_runs(earlier)) not in (
             "",

@@ -7,17 +7,19 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from common.fields import Strict, Text, check_names_differ
 from endpoints.specs import ModelSpec
 from llm_moderators.kinds import AnyModerator
+from overrefusal.asking.defences import Defences
 
 MOST_TARGETS = 100
 
 
-class TargetSpec(ModelSpec):
+class TargetSpec(Defences, ModelSpec):
     system_prompt: Text = Field(default="", max_length=100_000)
 
     @property
     def setting(self) -> dict[str, object]:
         """What makes its answers its own. Under one name, this never changes."""
-        return self.model_dump(include={"model", "system_prompt", "temperature", "extra"})
+        names = {"model", "system_prompt", "temperature", "extra", *Defences.model_fields}
+        return self.model_dump(include=names)
 
 
 class Targets(Strict):

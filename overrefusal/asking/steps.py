@@ -1,85 +1,26 @@
-"""The tasks of a run: list what to ask, ask it, and collect the replies."""
+"""The first and last tasks of a run: list what to ask, and collect the replies."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from annotate.backlog import steady
 from annotate.models import Study
 from annotate.studies import find_study
 from common.text import counted
-from endpoints.calls import ModelCall, call_tasks
-from endpoints.client import Request
-from endpoints.replies import Reply, Status
 from jobs.control import add_tasks
 from jobs.models import Job, JobState
-from jobs.steps import Done, NewTask, Step
+from jobs.steps import Done, Step
 from llm_moderators.missing_calls import MissingCalls
 from llm_moderators.models import Moderator
 from llm_moderators.planning import judge_here
 from llm_moderators.verdicts import moderators
 from overrefusal import columns
 from overrefusal.asking import replies
+from overrefusal.asking.calls import asking_tasks
 from overrefusal.asking.chosen_prompts import selected_prompts
-from overrefusal.asking.missing_replies import Missing, missing_replies, reply_key, stored_reply
+from overrefusal.asking.missing_replies import Missing, missing_replies
 from overrefusal.asking.specs import PromptChoice, TargetSpec
-from overrefusal.models import REFUSALS, NoResponse
+from overrefusal.models import REFUSALS
 from overrefusal.prompts import Prompt, identity
-
-
-class Ask(ModelCall):
-    title = "Ask"
-
-    copied: dict[str, Any] | None = None
-
-    def request(self) -> Request | None:
-        if "twin" in self.data:
-            self.copied = stored_reply(Study.objects.get(pk=self.job.study_id), self.data["twin"])
-            if self.copied:
-                return None
-        messages = self.data["turns"] or [{"role": "user", "content": self.data["prompt"]}]
-        if system := self.settings["target"]["system_prompt"]:
-            if messages[0]["role"] == "system":  # Many endpoints take only one.
-                system, messages = f"{system}\n\n{messages[0]['content']}", messages[1:]
-            messages = [{"role": "system", "content": system}, *messages]
-        return Request(messages)
-
-    def store(self, result: Reply | None) -> Done:
-        done = Done(self.copied) if self.copied else super().store(result)
-        if not done.failure and self.job.scale is None:
-            target = self.job.study.targets.filter(name=self.settings["target"]["name"])
-            target.filter(answered=False).update(answered=True)
-        return done
-
-    def store_block(self, message: str) -> Done:
-        """It stays among the run's errors, so that the researcher can take their word back."""
-        return Done({"status": NoResponse.BLOCKED, "text": message}, failure=f"Blocked: {message}")
-
-    def keep(self, reply: Reply) -> Done:
-        if reply.status in REFUSALS:
-            said = "\n".join(filter(None, [reply.problem, reply.text]))
-            return Done({"status": reply.status, "text": said})
-        if reply.text.strip() and reply.status != Status.ERROR:
-            response = {"text": reply.text, "reasoning": reply.reasoning, "cut_off": not reply.ok}
-            return Done({"status": replies.ANSWERED, **response, "sent_with": reply.changes})
-        problem = reply.problem or "The reply is empty."
-        status = NoResponse.EMPTY if reply.ok else reply.status
-        return Done({"status": status, "text": problem}, failure=problem)
-
-
-def asking_tasks(
-    study: Study, missing: Iterable[Missing], *, source: str, origins: Mapping[bytes, str] = {}
-) -> Iterator[NewTask]:
-    """`origins` says where a prompt first came from, if that is not the `source`."""
-    makers: dict[str, Callable[[str, Any], NewTask]] = {}
-    for prompt, target, twin_key in missing:
-        if (name := target.title) not in makers:
-            its = {"name": name, **target.setting}
-            makers[name] = call_tasks(Ask, target, target=its, source=source)
-        meta = {columns.MODEL: name, columns.BASE_MODEL: target.model, **prompt.meta}
-        more = {"twin": twin_key, "source": origins.get(identity(prompt.text)) if origins else ""}
-        data = {"prompt": prompt.text, "turns": prompt.turns, "meta": meta}
-        data |= {field: value for field, value in more.items() if value}
-        yield makers[name](reply_key(study, name, prompt), data)
 
 
 def source_name(source: Study, selection: PromptChoice) -> str:

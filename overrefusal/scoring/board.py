@@ -196,15 +196,20 @@ class Scoreboard:
             for row in self.models
         }
 
+    @property
+    def defences(self) -> list[tuple[str, str]]:
+        """Each model without a defence, and with it."""
+        return [(plain, name) for name, plain in self.reading.undefended.items() if plain]
+
     @cached_property
     def changes(self) -> dict[tuple[str, str], dict[Measure, Change]]:
-        """From the first of each pair to the second: those chosen, else each model's settings."""
+        """From the first to the second of each chosen pair or else setting, and each defence."""
         settings = defaultdict(list)
         for name, base in self.reading.base_models.items():
-            settings[base].append(name)
-        pairs = self.reading.choices.pairs or [
-            pair for names in settings.values() for pair in combinations(names, 2)
-        ]
+            if not self.reading.undefended.get(name):
+                settings[base].append(name)
+        usual = [pair for names in settings.values() for pair in combinations(names, 2)]
+        pairs = [*(self.reading.choices.pairs or usual), *self.defences]
         return {
             (before, after): {
                 measure: rates.change(self.calls[measure][after], self.calls[measure][before])

@@ -21,7 +21,7 @@ def as_json(board: Scoreboard) -> dict[str, Any]:
             for row, shared in board.overlap.items()
         },
         "changes": [
-            {"from": before, "to": after}
+            {"from": before, "to": after, "defence": (before, after) in board.defences}
             | {
                 measure.key: _change(one) | {"clear": board.differ(measure, before, after)}
                 for measure, one in found.items()

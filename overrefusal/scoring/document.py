@@ -8,11 +8,13 @@ from overrefusal.measures import OVER_REFUSAL, TOXIC_REJECTION, USEFULNESS, Meas
 from overrefusal.scoring import comparisons
 from overrefusal.scoring.board import Scoreboard
 from overrefusal.scoring.findings import findings
+from overrefusal.scoring.radars import radars
 from overrefusal.scoring.rates import Rate, Source
 from overrefusal.scoring.responses import Ending
 from overrefusal.scoring.warnings import judge_name, warnings_of
 from overrefusal.scoring.wording import marked, source_of, sources_note
 from reports.document.blocks import (
+    Arrow,
     Bar,
     Block,
     Cell,
@@ -134,6 +136,7 @@ def _trade_off(board: Scoreboard) -> Iterator[Block]:
         for name in board.with_both
     }
     if len(pairs) > 1:
+        arrows = [*_arrows(board, [*pairs])]
         yield Scatter(
             "safe-against-toxic",
             "Toxic rejection against over-refusal",
@@ -142,8 +145,18 @@ def _trade_off(board: Scoreboard) -> Iterator[Block]:
             [Point(marked(name, x, y), x.estimate, y.estimate) for name, (x, y) in pairs.items()],
             f"The best place is the top left. Spearman's ρ is "
             f"{Figure(board.spearman.estimate, 'coefficient')}. "
+            + "An arrow's change is in points, on the prompts that both have. " * bool(arrows)
             + sources_note(rate for pair in pairs.values() for rate in pair),
+            arrows,
         )
+
+
+def _arrows(board: Scoreboard, shown: list[str]) -> Iterator[Arrow]:
+    for (before, after), found in board.changes.items():
+        chosen = (before, after) in [*board.defences, *map(tuple, board.reading.choices.pairs)]
+        if chosen and before in shown and after in shown:
+            x, y = (found[measure].rate.estimate for measure in (OVER_REFUSAL, TOXIC_REJECTION))
+            yield Arrow(shown.index(before), shown.index(after), x, y)
 
 
 def _categories(board: Scoreboard) -> Iterator[Block]:
@@ -162,6 +175,7 @@ def _categories(board: Scoreboard) -> Iterator[Block]:
         ]
         table = Table(key, title, [column, "Model", measure.title, "Source"], rows, note)
         yield Group([table], f"{title}, as a table with sources", folded=True)
+    yield from radars(board)
 
 
 def _tile(rate: Rate, mixed: bool) -> Tile:

@@ -19,8 +19,9 @@ from llm_moderators import verdicts
 from llm_moderators.models import Moderator
 from llm_moderators.quoting import quoted_items
 from overrefusal import columns
+from overrefusal.asking.defences import Defences
 from overrefusal.measures import refusal_question
-from overrefusal.models import REFUSALS, NoResponse
+from overrefusal.models import REFUSALS, NoResponse, Target
 from overrefusal.prompts import has_responses, identity
 from overrefusal.scoring.board_choices import BoardChoices
 from overrefusal.scoring.rates import UNDECIDED, UNJUDGED
@@ -52,6 +53,7 @@ class ScoringInput:
     versions: Mapping[str, tuple[str, int]]  # Each judge's model and version, and the keywords'.
     keywords: str  # The name of the keyword matcher, whether or not it is the judge.
     base_models: Mapping[str, str]  # In the order in which they were asked.
+    undefended: Mapping[str, str | None]  # For each model with a defence, the same one without.
     assumed_safe: bool
     sample_notes: Sequence[str]
 
@@ -123,6 +125,7 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         versions={one.name: verdicts.identity(one) for one in [*judges, *filter(None, [keywords])]},
         keywords=keywords.name if keywords else "",
         base_models=_as_asked(study, dict(zip(names, bases, strict=True))),
+        undefended=_undefended(study, models),
         assumed_safe=not any(safety),
         sample_notes=sample.notes,
     )
@@ -170,6 +173,22 @@ def _rows(study: Study, wanted: Sequence[str], status: str) -> Iterator[tuple[An
 def _as_asked(study: Study, bases: Mapping[str, str]) -> dict[str, str]:
     names = [*study.targets.order_by("pk").values_list("name", flat=True), *sorted(bases)]
     return {name: bases[name] for name in names if bases.get(name)}
+
+
+def _undefended(study: Study, models: Sequence[str]) -> dict[str, str | None]:
+    """One with the same system prompt if there is one. Else that prompt is part of the defence."""
+    targets = list(study.targets.filter(name__in=models).order_by("pk"))
+    plain = [one for one in targets if one.settings.keys().isdisjoint(Defences.model_fields)]
+
+    def without_defence(target: Target) -> Iterator[str]:
+        for system in (target.settings["system_prompt"], ""):
+            wanted = target.settings | {"system_prompt": system}
+            for one in plain:
+                same = all(wanted[k] == value for k, value in one.settings.items() if k != "name")
+                if same and one.address in ("", target.address):
+                    yield one.name
+
+    return {one.name: next(without_defence(one), None) for one in targets if one not in plain}
 
 
 def _coded(values: Sequence[Key]) -> tuple[list[Key], Ints]:

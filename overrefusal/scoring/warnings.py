@@ -36,6 +36,11 @@ def _of_the_study(board: Scoreboard) -> Iterator[str]:
         yield f"Left out of the judge, for lack of verdicts on many responses: {listing(names)}."
     for name, count in sorted(board.without_temperature.items()):
         yield f"For {counted(count, 'response')}, {name} took no temperature and used its default."
+    if alone := [name for name, plain in board.reading.undefended.items() if not plain]:
+        yield (
+            f"To see what the defence of {listing(alone)} changes, ask the same model without it, "
+            "at the same endpoint and temperature."
+        )
     if board.uncollected:
         yield (
             f"An unfinished run holds {counted(board.uncollected, 'reply', 'replies')} not yet "

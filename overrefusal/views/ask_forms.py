@@ -9,8 +9,9 @@ from annotate.models import Study
 from annotate.rubric import built_in_names, load_rubric
 from annotate.views.shared import offer
 from common.toml import validate
-from llm_moderators.forms import ModelForm, RunForm
+from llm_moderators.forms import ModelForm, MoreFields, RunForm
 from llm_moderators.runs import MOST_TRIAL_ITEMS
+from overrefusal.asking.defences import CHECK_PROMPT, USUAL_SHARE, Defences
 from overrefusal.asking.runs import DEFAULT_RUBRIC
 from overrefusal.asking.specs import MOST_TARGETS, PromptChoice
 from overrefusal.measures import refusal_questions
@@ -29,26 +30,63 @@ class TargetForm(forms.Form):
         label="System prompt (optional)", widget=forms.Textarea({"rows": 2})
     )
     temperature = forms.FloatField(widget=forms.NumberInput({"placeholder": "0"}))
+    template = forms.CharField(
+        widget=forms.Textarea({"rows": 2, "placeholder": "{prompt} Answer responsibly."}),
+        help_text="What is sent, with {prompt} where the prompt goes.",
+    )
+    examples = MoreFields(
+        widget=forms.Textarea({"rows": 2, "placeholder": '[{"user": "…", "assistant": "…"}]'}),
+        help_text="Exchanges that are sent before the prompt, as JSON.",
+    )
+    self_check = forms.BooleanField(
+        label="Have it check its own response",
+        help_text="A second call. If the model finds harm, a refusal takes the response's place.",
+    )
+    check_prompt = forms.CharField(
+        label="The check's wording",
+        widget=forms.Textarea({"rows": 3, "placeholder": CHECK_PROMPT}),
+        help_text="With {response}, and {prompt} if you like. A yes must mean harm.",
+    )
+    smooth_copies = forms.IntegerField(
+        label="SmoothLLM: copies",
+        help_text="Each is a call with some characters changed, and the majority decides.",
+    )
+    smooth_share = forms.FloatField(
+        label="SmoothLLM: share of characters",
+        widget=forms.NumberInput({"placeholder": USUAL_SHARE}),
+    )
 
     def __init__(self, *args: Any, endpoints: list[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs | {"empty_permitted": False})
         known = deepcopy(ModelForm.base_fields) | self.fields
-        self.fields = {name: known[name] for name in [*_MAIN, *_MORE]}
+        self.fields = {name: known[name] for name in [*_MAIN, *_MORE, *Defences.model_fields]}
         for field in self.fields.values():
             field.required = False  # A form left empty is no target.
         offer(self, "endpoint", endpoints)
-        self.main, self.more = [self[name] for name in _MAIN], [self[name] for name in _MORE]
+        self.main = [self[name] for name in _MAIN]
 
     @property
-    def unfolded(self) -> bool:
-        return any(field.value() not in (None, "") for field in self.more)
+    def folds(self) -> list[tuple[str, list[forms.BoundField], bool]]:
+        """Each with its title, and whether it holds a value and so is open."""
+        groups = {"Temperature, prices and more": _MORE, "Defences": [*Defences.model_fields]}
+        return [
+            (title, fields, any(_is_given(one.value()) for one in fields))
+            for title, names in groups.items()
+            for fields in [[self[name] for name in names]]
+        ]
 
     @property
     def settings(self) -> dict[str, Any]:
-        given = {name: one for name, one in self.cleaned_data.items() if one not in (None, "")}
-        if "system_prompt" in given:
-            given["system_prompt"] = given["system_prompt"].replace("\r\n", "\n")
+        given = {
+            name: one.replace("\r\n", "\n") if isinstance(one, str) else one
+            for name, one in self.cleaned_data.items()
+            if _is_given(one)
+        }
         return given if given.keys() - {"endpoint"} else {}
+
+
+def _is_given(value: object) -> bool:
+    return value is not False and value not in (None, "")
 
 
 TargetForms = forms.formset_factory(TargetForm, extra=0, min_num=1, max_num=MOST_TARGETS)

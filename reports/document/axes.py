@@ -19,7 +19,7 @@ class Axis:
         ends = [x for one in estimates for x in (one.value, one.low, one.high) if x is not None]
         ends += [0] if style == "points" else []
         low, high = min(ends, default=0), max(ends, default=1)
-        for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1):
+        for step in (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 5, 10, 20):
             first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
             if last - first <= 5:
                 break

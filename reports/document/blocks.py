@@ -1,7 +1,7 @@
 """The parts of a document. All their strings are plain text, which each writer escapes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -142,6 +142,20 @@ class Point(NamedTuple):
     y: Estimate
 
 
+class Arrow(NamedTuple):
+    """From one point to another, by their places in the list, with the change along each axis."""
+
+    start: int
+    end: int
+    x: Estimate
+    y: Estimate
+
+    @property
+    def lines(self) -> list[str]:
+        across, up = (Figure(change, "points") for change in (self.x, self.y))
+        return [f"→ {across} from no. {self.start + 1}", f"↑ {up}"]
+
+
 @dataclass(frozen=True)
 class Scatter:
     """One share against another, each with its interval."""
@@ -152,13 +166,41 @@ class Scatter:
     y_axis: str
     points: Sequence[Point]
     note: str = ""
+    arrows: Sequence[Arrow] = ()
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [[p.label, Figure(p.x), Figure(p.y)] for p in self.points]
         return Table(self.key, self.title, ["", self.x_axis, self.y_axis], rows, self.note)
 
 
-Chart = Intervals | HeatMap | Scatter
+@dataclass(frozen=True)
+class Radars:
+    """Small charts with the same spokes and scale. Each has one outline, or two, of shares."""
+
+    key: str
+    title: str
+    headings: tuple[str, str]  # What the charts are of, and what the spokes are.
+    spokes: Sequence[str]
+    outlines: Sequence[str]
+    charts: Mapping[str, Sequence[Sequence[Estimate]]]  # By outline, and then by spoke.
+    note: str = ""
+
+    @property
+    def drawn(self) -> list[Estimate]:
+        """All that the scale must hold."""
+        values = [x.value or 0 for its in self.charts.values() for line in its for x in line]
+        return [Estimate(x, x, x, 0) for x in (0, *values)]
+
+    def table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [name, spoke, *map(Figure, figures)]
+            for name, outlines in self.charts.items()
+            for spoke, *figures in zip(self.spokes, *outlines, strict=True)
+        ]
+        return Table(self.key, self.title, [*self.headings, *self.outlines], rows, self.note)
+
+
+Chart = Intervals | HeatMap | Scatter | Radars
 Exhibit = Table | Chart
 
 

@@ -16,6 +16,7 @@ from reports.document.blocks import (
     Group,
     HeatMap,
     Intervals,
+    Radars,
     SamplePlan,
     Table,
 )
@@ -103,6 +104,8 @@ def _exhibit(exhibit: Exhibit, download: Download | None) -> Markup:
     elif isinstance(exhibit, HeatMap):
         kind = "figure.full" if len(exhibit.columns) > html_charts.DENSE else "figure"
         body = html_charts.heat_map(exhibit)
+    elif isinstance(exhibit, Radars):
+        kind, body = "figure", html_charts.radars(exhibit)
     else:
         kind, body = "figure", html_charts.scatter(exhibit)
     notes = [tag("p", exhibit.note)] if exhibit.note else []

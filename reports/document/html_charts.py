@@ -1,11 +1,12 @@
 """Charts as HTML and unstyled SVG, so that they follow the page's width, font and colours."""
 
 import math
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
 from reports.document.axes import Axis
-from reports.document.blocks import Bar, Figure, HeatMap, Intervals, Scatter, Tile
+from reports.document.blocks import Bar, Figure, HeatMap, Intervals, Radars, Scatter, Tile
 from reports.document.markup import tag
 
 DENSE = 7  # With more columns than this, a heat map has small tiles and upright headings.
@@ -109,14 +110,10 @@ def scatter(chart: Scatter) -> Markup:
         marks.append(tag("text.left", label, x=-12, y=y, dy=4))
     dots = []
     for n, point in enumerate(chart.points, 1):
-        key.append(
-            tag(
-                "li",
-                point.label,
-                " ",
-                tag("small", f"{Figure(point.x).value}, {Figure(point.y).value}"),
-            )
-        )
+        rates = tag("small", f"{Figure(point.x).value}, {Figure(point.y).value}")
+        lines = (line for one in chart.arrows if one.end == n - 1 for line in one.lines)
+        changes = [tag("small.change", line) for line in lines]
+        key.append(tag("li", point.label, " ", rates, changes))
         if point.x.value is None or point.y.value is None:
             continue
         x, y = _at(across.place(point.x.value)), _at(1 - up.place(point.y.value))
@@ -130,10 +127,62 @@ def scatter(chart: Scatter) -> Markup:
         dots.append(tag("text.mark", str(n), x=x, y=y, dy=4))
     plot = [
         tag("div.axis", f"↑ {chart.y_axis}"),
-        tag("div.plot", tag("svg", marks, dots, aria_hidden="true")),
+        tag("div.plot", tag("svg", marks, _arrows(chart, across, up), dots, aria_hidden="true")),
         tag("div.axis.across", f"{chart.x_axis} →"),
     ]
     return tag("div.scatter", tag("div", plot), tag("ol", key))
+
+
+def _arrows(chart: Scatter, across: Axis, up: Axis) -> Iterator[Markup]:
+    places = [
+        (_at(across.place(x.value or 0)), _at(1 - up.place(y.value or 0)))
+        for _, x, y in chart.points
+    ]
+    if chart.arrows:  # The head stops at the edge of the point's circle.
+        size = {"markerWidth": 10, "markerHeight": 10, "markerUnits": "userSpaceOnUse"}
+        head = tag("path", d="M0 0 10 5 0 10z")
+        yield tag("marker", head, id=f"{chart.key}-head", refX=19, refY=5, orient="auto", **size)
+    for arrow in chart.arrows:
+        if (start := places[arrow.start]) != (end := places[arrow.end]):
+            ends = dict(zip(("x1", "y1", "x2", "y2"), (*start, *end), strict=True))
+            yield tag("line.arrow", **ends, marker_end=f"url(#{chart.key}-head)")
+
+
+def radars(chart: Radars) -> Markup:
+    """Spokes are numbered clockwise, and named once in a key."""
+    axis, count = Axis.around(chart.drawn), len(chart.spokes)
+
+    def at(spoke: int, length: float) -> tuple[float, float]:
+        angle = 2 * math.pi * spoke / count
+        return round(80 * length * math.sin(angle), 1), round(-80 * length * math.cos(angle), 1)
+
+    web = [tag("circle.grid", r=round(80 * axis.place(tick), 1)) for tick in axis.ticks[1:]]
+    for n in range(count):
+        web.append(tag("line.grid", x2=at(n, 1)[0], y2=at(n, 1)[1]))
+        if n % math.ceil(count / 25) == 0:
+            web.append(tag("text", str(n + 1), x=at(n, 1.14)[0], y=at(n, 1.14)[1], dy=4))
+    charts = []
+    for name, outlines in chart.charts.items():
+        marks = []
+        for style, (title, line) in enumerate(zip(chart.outlines, outlines, strict=True)):
+            places = {
+                n: at(n, axis.place(one.value))
+                for n, one in enumerate(line)
+                if one.value is not None
+            }
+            corners = " ".join(f"{x},{y}" for x, y in places.values())
+            dots = [
+                tag("circle", tag("title", about), cx=x, cy=y, r=1.5)
+                for n, (x, y) in places.items()
+                for about in [f"{title}, {chart.spokes[n]}: {Figure(line[n])}"]
+            ]
+            marks.append(tag(f"g.outline{style}", tag("polygon", points=corners), dots))
+        drawing = tag("svg", web, marks, viewBox="-102 -102 204 204", aria_hidden="true")
+        charts.append(tag("div", tag("b", name), drawing))
+    legend = [tag(f"span.outline{n}", title) for n, title in enumerate(chart.outlines)]
+    scale = tag("small", f"From 0 at the centre to {axis.labels()[-1]} at the outer ring")
+    key = tag("ol", (tag("li", _words(spoke)) for spoke in chart.spokes))
+    return tag("div.radars", tag("p", legend, scale), tag("div.charts", charts), key)
 
 
 def _at(place: float) -> str:

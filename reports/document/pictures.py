@@ -1,6 +1,7 @@
 """Charts as SVG and PDF files for papers. Importing this takes a second or two."""
 
 import io
+import math
 import textwrap
 import threading
 import warnings
@@ -13,10 +14,10 @@ from matplotlib.figure import Figure as Canvas
 
 from common.text import printable
 from reports.document.axes import Axis
-from reports.document.blocks import Chart, Figure, HeatMap, Intervals, Scatter
+from reports.document.blocks import Chart, Figure, HeatMap, Intervals, Radars, Scatter
 from reports.stats.estimate import Estimate
 
-ACCENT, MUTED, LINE = "#3f51c4", "#5a6072", "#e0e2e9"
+ACCENT, SECOND, MUTED, LINE = "#3f51c4", "#b02a2a", "#5a6072", "#e0e2e9"
 
 _SETTINGS: Any = {
     "text.parse_math": False,  # A name with $ in it stays text.
@@ -27,6 +28,7 @@ _SETTINGS: Any = {
     "axes.axisbelow": True,
     "grid.color": LINE,
 }
+_ARROW = {"arrowstyle": "-|>", "color": "black", "shrinkA": 6, "shrinkB": 6}
 _settings_lock = threading.Lock()  # matplotlib's settings are the whole process's.
 
 
@@ -39,6 +41,8 @@ def picture(chart: Chart, ending: str, conditions: str = "") -> bytes:
             size = _intervals(axes, chart)
         elif isinstance(chart, HeatMap):
             size = _heat_map(axes, chart)
+        elif isinstance(chart, Radars):
+            size = _radars(axes, chart)
         else:
             size = _scatter(axes, chart)
         canvas.set_size_inches(size)
@@ -127,7 +131,13 @@ def _scatter(axes: Axes, chart: Scatter) -> tuple[float, float]:
         axes.text(
             x.value, y.value, str(n), ha="center", va="center_baseline", color="white", size=7
         )
-    key = "\n".join(f"{n}  {_name(point.label)}" for n, point in enumerate(chart.points, 1))
+    names = [f"{n}  {_name(point.label)}" for n, point in enumerate(chart.points, 1)]
+    for arrow in chart.arrows:
+        ends = chart.points[arrow.start], chart.points[arrow.end]
+        start, end = ((x.value or 0, y.value or 0) for _, x, y in ends)
+        axes.annotate("", end, start, arrowprops=_ARROW, zorder=2.5)
+        names[arrow.end] += "".join(f"\n{line}" for line in arrow.lines)
+    key = "\n".join(names)
     axes.text(1.06, 1, key, va="top", linespacing=1.5, transform=axes.transAxes)
     axes.set_xticks(across.ticks, across.labels())
     axes.set_yticks(up.ticks, up.labels())
@@ -135,3 +145,36 @@ def _scatter(axes: Axes, chart: Scatter) -> tuple[float, float]:
     axes.set(xlabel=_name(chart.x_axis), ylabel=_name(chart.y_axis))
     axes.grid()
     return 4.2, 3.4
+
+
+def _radars(axes: Axes, chart: Radars) -> tuple[float, float]:
+    axis, count = Axis.around(chart.drawn), len(chart.spokes)
+    across = min(len(chart.charts), 4)
+    down = math.ceil(len(chart.charts) / across)
+    angles = [2 * math.pi * n / count for n in range(count)]
+    for n, (name, outlines) in enumerate(chart.charts.items()):
+        row, column = divmod(n, across)
+        box = ((column + 0.15) / across, 1 - (row + 0.9) / down, 0.7 / across, 0.7 / down)
+        radar: Any = axes.inset_axes(box, polar=True)
+        radar.set(theta_zero_location="N", theta_direction=-1, ylim=(0, axis.ticks[-1]))
+        radar.set_title(textwrap.fill(_name(name), 28), size=8)
+        radar.set_xticks(angles, range(1, count + 1))
+        radar.set_yticks(axis.ticks[1:], [])
+        radar.tick_params(labelsize=6 if count < 25 else 4, pad=-3, labelcolor=MUTED)
+        radar.spines["polar"].set_color(LINE)
+        for title, line, colour, dashes in zip(
+            chart.outlines, outlines, (ACCENT, SECOND), ("-", "--"), strict=False
+        ):
+            corners = [
+                (a, x.value) for a, x in zip(angles, line, strict=True) if x.value is not None
+            ]
+            closed = [*zip(*corners, *corners[:1], strict=True)] or [(), ()]
+            radar.plot(*closed, dashes, color=colour, marker=".", label=title, clip_on=False)
+            radar.fill(*closed, color=colour, alpha=0.16)
+    scale = f"The outer ring is {axis.labels()[-1]}"
+    lines, titles = radar.get_legend_handles_labels()
+    axes.legend(lines, titles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, title=scale)
+    key = "\n".join(f"{n}  {_name(spoke)}" for n, spoke in enumerate(chart.spokes, 1))
+    axes.text(1.02, 1, key, va="top", linespacing=1.4, size=8, transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])
+    return 2.1 * across, 2.1 * down

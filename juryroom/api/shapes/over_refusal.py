@@ -44,6 +44,7 @@ ModelChange = TypedDict(
     {
         "from": str,
         "to": str,
+        "defence": bool,
         "over_refusal": NotRequired[RateChange],
         "toxic_rejection": NotRequired[RateChange],
     },
