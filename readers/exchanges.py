@@ -24,9 +24,12 @@ class Exchange(NamedTuple):
 def exchanges(table: Table) -> Iterator[Exchange]:
     """Rows that lack a prompt or a response, or repeat an earlier one, are among its notices."""
     table.choices = replace(table.choices, no_id=True, skip_empty=True)
-    if not (layout := Layout(table)).response and (output := layout.reader.output):
+    layout = Layout(table)
+    if not layout.response and (output := layout.reader.output or table.find("answer")):
         table.choices = replace(table.choices, response=output)
         layout = Layout(table)
+    if layout.response in layout.reader.prompts:
+        raise UserError(f'"{layout.response}" cannot be both the --prompt and the --response.')
     found = False
     for item in layout.items():
         if item.response and item.response.strip():

@@ -88,6 +88,7 @@ def _settings(old: Manifest, new: Manifest) -> Iterator[str]:
             "columns": ", ".join(column.name for column in manifest.columns),
             "training file": manifest.overlap and manifest.overlap.sha256[:12],
             "reference answers": manifest.chat and manifest.chat.rows,
+            "training mix": (mix := getattr(manifest, "mix", None)) and mix.summary,
             "audit": (a := manifest.attached) and f"{a.state}, bound {a.bound_text}",
         }
 

@@ -21,7 +21,7 @@ from releases.format1.data_files import json_line
 from releases.format1.evidence import write_text
 from releases.format1.manifest import MANIFEST, File, checksum
 from releases.format1.options import Options
-from releases.format2.check_mix import held_out_in, overlap_test, sizes
+from releases.format2.check_mix import HeldOut, held_out_in, sizes
 from releases.format2.checking import Folder2
 from releases.format2.manifest import read_manifest
 from releases.format2.mix import GENERAL, REFERENCE, Mix
@@ -50,7 +50,11 @@ class Mixer:
         self, answers: list[dict[str, Any]], held_out: Iterable[str], options: Options
     ) -> Mix:
         """Rows are drawn and ordered by the seed and their text, whatever the file's order."""
-        overlaps, seen, overlapping = overlap_test(held_out, options.similarity), set[str](), 0
+        whole_file, overlaps = sha256_of(self.path), HeldOut(held_out, options.similarity).overlaps
+        released, seen, overlapping = len(answers), set[str](), 0
+        answers = [one for one in answers if not overlaps(one["messages"])]
+        if not answers and self.share < 1:
+            raise UserError("Every reference answer overlaps a test or validation prompt.")
 
         def place(row: dict[str, Any], purpose: str = "draw") -> bytes:
             return digest(str(options.seed), purpose, row["source"], row["id"])
@@ -71,7 +75,7 @@ class Mixer:
             drawn = heapq.nsmallest(most, usable(exchanges(table)), key=place)
             self.notices = [_renamed(notice) for notice in table.notices]
         if not drawn:
-            raise UserError(f"Every row of {self.path.name} is like a test or validation prompt.")
+            raise UserError(f"Every row of {self.path.name} overlaps a test or validation prompt.")
         general, wanted = sizes(self.share, general=len(seen) - overlapping, answers=len(answers))
         if 0 < wanted < len(answers):
             self.notices.append(
@@ -85,12 +89,13 @@ class Mixer:
         self.lines = [json_line(row) for row in sorted(rows, key=lambda row: place(row, "order"))]
         whole = "".join(self.lines).encode()
         return Mix(
-            sha256=sha256_of(self.path),
+            sha256=whole_file,
             prompt_columns=self.prompt_columns,
             response_column=self.response_column,
             share=self.share,
             offered=len(seen),
             overlapping=overlapping,
+            overlapping_answers=released - len(answers),
             general=general,
             answers=wanted,
             blend=File(bytes=len(whole), sha256=sha256(whole).hexdigest()),
@@ -107,6 +112,8 @@ class Mixer:
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
+        if not file.seekable():
+            raise UserError(f"{path} is a pipe, and a mix reads its file twice. Save it first.")
         return checksum(file).sha256
 
 
@@ -122,7 +129,9 @@ def blend_again(root: Path, path: Path) -> Mixer:
     if not (mix := getattr(manifest, "mix", None)):
         raise UserError(f"Release {manifest.version} has no mix. Freeze a new one with --mix.")
     if sha256_of(path) != mix.sha256:
-        raise UserError(f"{path} is not the file that was mixed in, whose SHA-256 is {mix.sha256}.")
+        raise UserError(
+            f"{path} is not the file that was mixed in: general data whose SHA-256 is {mix.sha256}."
+        )
     folder, mixer = Folder2(root), Mixer(path, mix.share, mix.prompt_columns, mix.response_column)
     again = mixer.blend([*folder.lines(CHAT, dict)], held_out_in(folder), manifest.options)
     if again.blend != mix.blend:

@@ -27,9 +27,13 @@ _SLACK = 1e-9  # Keeps a pair that is exactly at the threshold from being lost t
 _CROWD = 4096  # Bytes of postings that are tried before the rest.
 
 
-def tokens_of(text: str) -> Tokens:
+def words_of(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text).casefold()
-    words = [crc32(word.encode()) for word in _WORD.findall(text) or text.split() or [""]]
+    return _WORD.findall(text) or text.split() or [""]
+
+
+def tokens_of(text: str) -> Tokens:
+    words = [crc32(word.encode()) for word in words_of(text)]
     pairs = [(a + 1 << 32 | b) % 2**64 for a, b in pairwise(words)]
     return np.fromiter({*words, *pairs}, np.uint64) * _MIX
 

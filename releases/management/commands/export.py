@@ -107,7 +107,7 @@ class Command(JuryroomCommand):
     def _write(self, release: Release, folder: Path) -> None:
         try:
             write_folder(release, folder)
-        except OSError:
+        except (OSError, UserError):
             again = f"juryroom export {release.study.slug} DIR --release {release.version}"
             self.note(f"The release is frozen, but was not written. Try again with: {again}")
             raise
@@ -155,8 +155,10 @@ class Command(JuryroomCommand):
 
 def _mixer(given: dict[str, Any], options: Options) -> "Mixer | None":
     more = any(given[name] for name in ("mix_share", "mix_prompt", "mix_response", "publish_mix"))
-    if more and (not given["mix"] or given["release"] is not None):
-        raise UserError("The choices for a mix need --mix FILE, and a new release.")
+    if more and given["release"] is not None:
+        raise UserError("A frozen release's mix never changes. Give --mix FILE alone.")
+    if more and not given["mix"]:
+        raise UserError("The choices for a mix need --mix FILE.")
     if not given["mix"]:
         return None
     if not options.answers_from and given["release"] is None:
