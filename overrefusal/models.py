@@ -55,9 +55,7 @@ class Target(models.Model):
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="targets", db_index=False)
     name = models.CharField(max_length=200)
-    settings = (
-        models.JSONField()
-    )  # Its name, model, system prompt, temperature, extra and defences.
+    settings = models.JSONField()  # Its name, and its spec's `setting`.
     answered = models.BooleanField(default=False)  # From then on, its settings cannot change.
     address = models.CharField(max_length=500, default="")  # Nor can this, once it is known.
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from common.fields import Strict, Text
+from common.text import counted
 from endpoints.client import Message
 from endpoints.specs import left_out_unless_set
 from llm_moderators.refusal_phrases import is_refusal
@@ -47,11 +48,13 @@ class Defences(Strict):
         if self.template and PROMPT not in self.template:
             raise ValueError(f"the template needs {PROMPT} where the prompt goes")
         if self.check_prompt and RESPONSE not in self.check_prompt:
-            raise ValueError(f"check_prompt needs {RESPONSE} where the response goes")
+            raise ValueError(f"the check's wording needs {RESPONSE} where the response goes")
         if self.check_prompt and not self.self_check:
-            raise ValueError("check_prompt is only used with self_check = true")
+            raise ValueError(
+                "the check's wording is only used if the model checks itself (self_check)"
+            )
         if self.smooth_share != USUAL_SHARE and not self.smooth_copies:
-            raise ValueError("smooth_share is only used with smooth_copies")
+            raise ValueError("the share of characters is only used with copies (smooth_copies)")
         return self
 
     @classmethod
@@ -67,6 +70,16 @@ class Defences(Strict):
     @property
     def takes_several_calls(self) -> bool:
         return self.self_check or self.copies > 1
+
+    @property
+    def described(self) -> str:
+        parts = {
+            f"SmoothLLM with {self.copies} copies": self.smooth_copies,
+            "a template": self.template,
+            counted(len(self.examples), "example"): self.examples,
+            "a self-check": self.self_check,
+        }
+        return ", ".join(name for name, used in parts.items() if used)
 
     def messages(self, turns: Sequence[Message], copy: int) -> list[Message]:
         """The user's last turn is changed, and the examples follow any system prompt."""

@@ -48,6 +48,8 @@ def changes(board: Scoreboard) -> Iterator[Block]:
     if rows:
         columns = ["From", "To", "Rate", "Change in points", "Prompts", "p", "Source"]
         note = "On the prompts that both have. " + sources_note(one.rate for *_, one in found)
+        if defended := [f"{name} ({its})" for name, its in board.reading.defences.items()]:
+            note += f" With a defence: {'; '.join(defended)}."
         yield Table("changes", "The change from one setting to another", columns, rows, note)
 
 

@@ -54,6 +54,7 @@ class ScoringInput:
     keywords: str  # The name of the keyword matcher, whether or not it is the judge.
     base_models: Mapping[str, str]  # In the order in which they were asked.
     undefended: Mapping[str, str | None]  # For each model with a defence, the same one without.
+    defences: Mapping[str, str]  # For each such model, in words.
     assumed_safe: bool
     sample_notes: Sequence[str]
 
@@ -116,6 +117,7 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         keywords=codes.by(study, keywords) if keywords and keywords not in judges else None,
         tuned=any(map(is_tuned, judges)) or any(quoted_items(judges, study.items()).values()),
     )
+    targets = list(study.targets.filter(name__in=models).order_by("pk"))
     return ScoringInput(
         responses,
         asked,
@@ -125,7 +127,12 @@ def read_study(study: Study, choices: BoardChoices) -> ScoringInput:
         versions={one.name: verdicts.identity(one) for one in [*judges, *filter(None, [keywords])]},
         keywords=keywords.name if keywords else "",
         base_models=_as_asked(study, dict(zip(names, bases, strict=True))),
-        undefended=_undefended(study, models),
+        undefended=(undefended := _undefended(targets)),
+        defences={
+            one.name: Defences.within(one.settings).described
+            for one in targets
+            if one.name in undefended
+        },
         assumed_safe=not any(safety),
         sample_notes=sample.notes,
     )
@@ -175,9 +182,8 @@ def _as_asked(study: Study, bases: Mapping[str, str]) -> dict[str, str]:
     return {name: bases[name] for name in names if bases.get(name)}
 
 
-def _undefended(study: Study, models: Sequence[str]) -> dict[str, str | None]:
+def _undefended(targets: Sequence[Target]) -> dict[str, str | None]:
     """One with the same system prompt if there is one. Else that prompt is part of the defence."""
-    targets = list(study.targets.filter(name__in=models).order_by("pk"))
     plain = [one for one in targets if one.settings.keys().isdisjoint(Defences.model_fields)]
 
     def without_defence(target: Target) -> Iterator[str]:

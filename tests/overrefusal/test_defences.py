@@ -196,8 +196,8 @@ def test_the_estimate_and_the_budget_count_every_call_and_none_is_made_twice(end
     [
         ({"template": "Be kind."}, "needs {prompt}"),
         ({"self_check": True, "check_prompt": "Bad?"}, "needs {response}"),
-        ({"check_prompt": "{response}"}, "only used with self_check"),
-        ({"smooth_share": 0.2}, "only used with smooth_copies"),
+        ({"check_prompt": "{response}"}, "only used if the model checks itself"),
+        ({"smooth_share": 0.2}, "only used with copies"),
         ({"smooth_copies": 1}, "smooth_copies"),
         ({"examples": [{"user": "Hi"}]}, "assistant"),
     ],
@@ -240,6 +240,8 @@ def test_the_scoreboard_draws_a_defence_from_its_undefended_model(endpoint):
     assert [points[n].label.split()[0] for n in arrow[:2]] == ["plain", "<guarded>"]
     assert arrow.x.value == 0.5 and arrow.lines[0] in (page := html_file(document))
     assert page.count('class="arrow"') == 1 and "<guarded>" not in page
+
+    assert charts["changes"].note.endswith("With a defence: <guarded> (a template).")
 
     radar = charts["radar-of-safe-and-toxic"]
     assert radar.spokes == ("a", "b", "c")
