@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test encoder lint test-llm smoke bench pins
+.PHONY: run test encoder lint test-llm test-train smoke bench pins
 
 run: .venv/runtime
 	$(BIN)/python manage.py serve --demo $(ARGS)
@@ -12,6 +12,11 @@ test: .venv/dev
 # Needs JURYROOM_TEST_LLM_URL and JURYROOM_TEST_LLM_MODEL; JURYROOM_TEST_LLM_KEY is optional.
 test-llm: .venv/dev
 	$(BIN)/pytest -m llm $(ARGS)
+
+# It installs the optional extra for training, and takes a few minutes on a CPU.
+test-train: .venv/dev
+	$(BIN)/pip install --quiet -r requirements-train.txt -c requirements-dev.txt
+	$(BIN)/pytest -m train $(ARGS)
 
 # The optional sentence encoder, without which its tests skip.
 encoder: .venv/dev
