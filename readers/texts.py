@@ -51,8 +51,8 @@ class Texts:
     def suggest_context(self) -> None:
         for column in self._usual(_CONTEXTS, set(map(name_key, self.prompts))):
             self.table.source.guess(
-                f'"{column}" is no part of the prompt, so no person or model sees it. If the '
-                f'prompt needs it, give --prompt "{column}" --prompt "{self.prompts[0]}".'
+                f'"{column}" is no part of the prompt, so no annotator or model sees it. If '
+                f'the prompt needs it, give --prompt "{column}" --prompt "{self.prompts[0]}".'
             )
 
     @property
