@@ -5,6 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from annotate.items import NewItem
+from annotate.withdrawing import withdraw_items
 from common.errors import UserError
 from endpoints.pairing import save_endpoint
 from jobs import control, outcomes
@@ -12,7 +13,7 @@ from jobs.failures import failure_groups
 from jobs.models import Job, Task
 from juryroom.after_runs import explain_error
 from overrefusal.asking.defences import WITHHELD, finds_harm, swapped
-from overrefusal.asking.runs import start_trial
+from overrefusal.asking.runs import start_asking, start_trial
 from overrefusal.asking.specs import Targets, TargetSpec
 from overrefusal.scoring.board import scoreboard
 from overrefusal.scoring.board_json import as_json
@@ -269,3 +270,25 @@ def test_the_form_takes_every_defence_and_offers_it_again():
     assert job.params["targets"] == [stored]
     assert "<details open" not in client.get(path).text
     assert client.get(f"{path}?again={job.pk}").text.count("<details open") == 1
+
+
+@in_database
+def test_a_defence_asked_from_two_tabs_is_paid_for_once(endpoint):
+    source = one_prompt()
+    targets = Targets(**targets_data(endpoint, smooth_copies=3, self_check=True))
+    first, second = (start_asking(source, targets, by=None, operator=True) for _ in range(2))
+    assert first == second
+    work_off(first)
+    _, study = ask(source, targets_data(endpoint, smooth_copies=3, self_check=True))
+    assert (study.item_count, len(endpoint.calls)) == (1, 4)
+
+
+@in_database
+def test_a_defences_change_goes_and_comes_back_with_its_undefended_model(endpoint):
+    ask(source := one_prompt(), targets_data(endpoint, name="plain"))
+    _, study = ask(source, targets_data(endpoint, name="checked", self_check=True))
+    plain = study.all_items().filter(meta__model="plain")
+    for undo, defences in [(False, []), (True, [("plain", "checked")])]:
+        withdraw_items(study, plain, by=None, undo=undo)
+        study.refresh_from_db()
+        assert scoreboard(study).defences == defences
