@@ -11,7 +11,6 @@ from readers.table import Table
 
 
 class Exchange(NamedTuple):
-    prompt: str  # For a conversation, its transcript.
     asked: Turns
     response: str
     place: str
@@ -34,7 +33,7 @@ def exchanges(table: Table) -> Iterator[Exchange]:
     for item in layout.items():
         if item.response and item.response.strip():
             asked, found = item.turns or [{"role": "user", "content": item.prompt}], True
-            yield Exchange(item.prompt, asked, item.response, item.place)
+            yield Exchange(asked, item.response, item.place)
         else:
             table.source.count("Rows without a response ignored", int(item.place.split()[-1]))
     if not found:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from common.errors import UserError
+from common.files import write_whole
 from readers import limits
 from readers.exchanges import Exchange, exchanges
 from readers.file_choices import FileChoices
@@ -18,7 +18,6 @@ from readers.table import open_table
 from releases.choosing import digest
 from releases.format1.check_release import CHAT
 from releases.format1.data_files import json_line
-from releases.format1.evidence import write_text
 from releases.format1.manifest import MANIFEST, File, checksum
 from releases.format1.options import Options
 from releases.format2.check_mix import HeldOut, held_out_in, sizes
@@ -103,11 +102,7 @@ class Mixer:
         )
 
     def write(self, target: Path) -> None:
-        """The file appears whole or not at all."""
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=target.parent, prefix=".mix-") as scratch:
-            write_text(partial := Path(scratch) / "mix", self.lines)
-            partial.replace(target)
+        write_whole(target, self.lines)
 
 
 def sha256_of(path: Path) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from common.errors import UserError
+from common.pretrained import loading
 from learning.classifier.features import LONGEST, Case
 
 INSTALL = 'pip install ".[encoder]"'
@@ -32,11 +33,5 @@ def load(encoder: str) -> Any:
         raise UserError(
             f"An encoder needs an extra that this site lacks. In Juryroom's folder: {INSTALL}"
         ) from error
-    try:
+    with loading("encoder", encoder, example="sentence-transformers/all-MiniLM-L6-v2"):
         return SentenceTransformer(encoder, device="cpu", trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0][:300]
-        raise UserError(
-            f'The encoder "{encoder}" could not be loaded. Give a folder, or a full name on the '
-            f"Hugging Face hub such as sentence-transformers/all-MiniLM-L6-v2. ({cause})"
-        ) from error

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from common.errors import UserError
+from common.files import write_whole
 from common.text import counted
 from overrefusal.training import run_folder
 from overrefusal.training.card import Outcome, model_card
@@ -61,8 +62,8 @@ def finetune(
         outcome = Outcome(len(rows), cut, dropped, most, losses, device)
         if is_main:
             outcome.check()
-            run_folder.write_whole(folder / "losses.csv", outcome.as_csv())
-            run_folder.write_whole(folder / run_folder.CARD, model_card(data, settings, outcome))
+            write_whole(folder / "losses.csv", [outcome.as_csv()])
+            write_whole(folder / run_folder.CARD, [model_card(data, settings, outcome)])
             shutil.rmtree(folder / run_folder.CHECKPOINTS, ignore_errors=True)
         return outcome
 

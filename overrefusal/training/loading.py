@@ -1,16 +1,16 @@
 """Loading models and tokenizers, with errors that a user can act on."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from common.errors import UserError
+from common.pretrained import loading
 from releases.mixing import sha256_of
 
 INSTALL = 'pip install ".[train]"'
+EXAMPLE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def need_extra(*packages: str) -> None:
@@ -21,30 +21,18 @@ def need_extra(*packages: str) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each run otherwise.
 
 
-@contextmanager
-def loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0][:300]
-        raise UserError(
-            f'The model "{name}" could not be loaded. Give a folder, or a full name on the Hugging '
-            f"Face hub such as HuggingFaceTB/SmolLM2-135M-Instruct. ({cause})"
-        ) from error
-
-
 def load_tokenizer(name: str) -> Any:
     from transformers import AutoTokenizer
 
-    with loading(name):
+    with loading("model", name, example=EXAMPLE):
         return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
-def load_model(name: str, dtype: str = "float32") -> Any:
+def load_model(name: str) -> Any:
     from transformers import AutoModelForCausalLM
 
-    with loading(name):
-        return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+    with loading("model", name, example=EXAMPLE):
+        return AutoModelForCausalLM.from_pretrained(name, dtype="float32", trust_remote_code=False)
 
 
 def context_of(model: Any) -> int | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from common.errors import UserError, listing
+from common.files import write_whole
 
 RECORD, CHECKPOINTS, CARD = "training.json", "checkpoints", "README.md"
 
@@ -18,7 +19,7 @@ def claim(folder: Path, run: dict[str, Any]) -> None:
             raise UserError(
                 f"{folder} holds other files, and is never overwritten. Name a new one."
             )
-        write_whole(record, json.dumps(run, indent=2))
+        write_whole(record, [json.dumps(run, indent=2)])
     earlier = json.loads(record.read_text("utf-8"))
     if other := [f"{name} {earlier.get(name)}" for name in run if earlier.get(name) != run[name]]:
         if is_finished(folder) or last_checkpoint(folder):
@@ -26,7 +27,7 @@ def claim(folder: Path, run: dict[str, Any]) -> None:
                 f"{folder} holds a run with other settings ({listing(other)}). "
                 "Give those to go on with it, or name a new folder."
             )
-        write_whole(record, json.dumps(run, indent=2))  # That one came to nothing.
+        write_whole(record, [json.dumps(run, indent=2)])  # That one came to nothing.
 
 
 def is_finished(folder: Path) -> bool:
@@ -40,8 +41,3 @@ def last_checkpoint(folder: Path) -> Path | None:
         with suppress(OSError, ValueError):
             whole[json.loads((path / "trainer_state.json").read_bytes())["global_step"]] = path
     return whole[max(whole)] if whole else None
-
-
-def write_whole(path: Path, text: str) -> None:
-    (partial := path.with_name(f".{path.name}.partial")).write_text(text, "utf-8")
-    partial.replace(path)

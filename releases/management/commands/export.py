@@ -93,8 +93,15 @@ class Command(JuryroomCommand):
             check_free(folder)
             apart = _place_for_mix(folder) if mixer and not mixer.publish else None
             if given["release"] is None:
-                chosen: Any = {"training": training, "selection": selection, "mixer": mixer}
-                release = freeze(study, options, by=None, tell=self.note, **chosen)
+                release = freeze(
+                    study,
+                    options,
+                    by=None,
+                    training=training,
+                    selection=selection,
+                    mixer=mixer,
+                    tell=self.note,
+                )
             else:
                 release = find_release(study, given["release"])
                 if mixer:
